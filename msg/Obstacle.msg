@@ -1,0 +1,1 @@
+Pixel[] outline  # a closed polygon

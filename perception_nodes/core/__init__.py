@@ -1,0 +1,1 @@
+"""What every task builds on. Knows no task and no ROS."""

@@ -1,0 +1,71 @@
+"""The strip of ground between two lines: a lane, or a track."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Mask, Points, Size
+from perception_nodes.core.polylines import between, no_points, rescale, x_at
+
+
+@dataclass(frozen=True)
+class Corridor:
+    """A left and a right x for each row. Rows run from near to far, so they decrease."""
+
+    rows: Array
+    left: Array
+    right: Array
+
+    @classmethod
+    def of(cls, left: Points, right: Points, height: int) -> Corridor:
+        """On whole rows, from where both lines are present to where one ends or they meet."""
+        rows = np.arange(height - 1, -1, -1.0)
+        x_left, x_right = x_at(left, rows), x_at(right, rows)
+        open_ = x_right > x_left
+        near = int(open_.argmax())
+        return cls(rows[near:], x_left[near:], x_right[near:]).until(~open_[near:])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def widths(self) -> Array:
+        return np.asarray(self.right - self.left)
+
+    @property
+    def sides(self) -> tuple[Points, Points]:
+        return np.column_stack([self.left, self.rows]), np.column_stack([self.right, self.rows])
+
+    def until(self, stop: Array, margin: int = 0) -> Corridor:
+        """The part that ends `margin` rows short of the first row where `stop` holds."""
+        end = max(0, int(stop.argmax()) - margin) if stop.any() else len(self)
+        return Corridor(self.rows[:end], self.left[:end], self.right[:end])
+
+    def coverage(self, size: Size) -> Mask:
+        """The share of each pixel that lies inside."""
+        columns = np.arange(size[0], dtype=np.float32)
+        left, right = self.left.astype(np.float32)[:, None], self.right.astype(np.float32)[:, None]
+        shares = np.zeros(size[::-1], np.float32)
+        inside = np.minimum(columns + 0.5, right) - np.maximum(columns - 0.5, left)
+        shares[self.rows.astype(int)] = np.maximum(inside, 0)
+        return shares
+
+    def across(self, values: Mask) -> Array:
+        """Each row of `values`, a map on this corridor's grid, with zero outside the corridor."""
+        columns = np.arange(values.shape[1])
+        inside = (columns >= self.left[:, None]) & (columns <= self.right[:, None])
+        return np.asarray(values[self.rows.astype(int)] * inside)
+
+    def polygon(self, grid: Size, size: Size) -> Points:
+        """A simple polygon within a picture of `size`, from this corridor on `grid`."""
+        sides = self.sides
+        if len(self) >= 2 and self.rows[0] == grid[1] - 1:
+            for side in sides:  # from the middle of the bottom cell on to the picture's edge
+                side[0] += (side[0] - side[1]) / 2
+        left, right = (np.clip(rescale(side, grid, size), 0, np.subtract(size, 1)) for side in sides)
+        # Both sides meet the picture's border where the corridor leaves it.
+        visible = Corridor(left[:, 1], left[:, 0], right[:, 0])
+        visible = visible.until((visible.widths < 1) | (np.diff(visible.rows, prepend=np.inf) > -0.02))
+        return between(*visible.sides) if len(visible) >= 2 else no_points()

@@ -1,0 +1,72 @@
+"""The path that every frame takes: prepare, network, geometry."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Image, Size, size_of
+from perception_nodes.core.backends import open_backend
+from perception_nodes.core.errors import BadFrameError
+from perception_nodes.core.images import check_size, resize
+from perception_nodes.core.quality import blindness
+from perception_nodes.core.result import Result, Status
+from perception_nodes.core.settings import ModelSettings
+
+R = TypeVar("R", bound=Result)
+S = TypeVar("S", bound=ModelSettings)
+MAX_GAP = 1.0  # seconds between two frames of one sequence
+
+
+class Detector(ABC, Generic[S, R]):
+    """Keyword arguments are the task's settings. A detector serves one camera, on one thread."""
+
+    task: ClassVar[str]
+    settings_type: type[S]
+    result_type: type[R]
+
+    def __init__(self, **settings: Any) -> None:
+        given = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in settings.items()}
+        self.settings: S = self.settings_type(**given)
+        self.backend = open_backend(self.task, self.settings_type.__module__.rpartition(".")[0], self.settings)
+        self._previous: tuple[float, Size] | None = None
+        self._forget()
+
+    def __call__(self, image: Array, stamp: float | None = None) -> R:
+        """Detect in a uint8 BGR, BGRA or grey picture.
+
+        Frames with a `stamp`, in seconds, form a sequence; a frame without one stands alone.
+        """
+        image = _as_bgr(image)
+        size = size_of(image)
+        small = resize(image, self.backend.card.preprocessing.input_size(size))
+        if reason := blindness(small):
+            return self.nothing(size, "blind", reason)
+        previous, self._previous = self._previous, None if stamp is None else (stamp, size)
+        if stamp is None or previous is None or previous[1] != size or not 0 <= stamp - previous[0] <= MAX_GAP:
+            self._forget()
+        return self._interpret(self.backend(small), size)
+
+    def nothing(self, size: Size, status: Status, reason: str) -> R:
+        """The result when there is no usable picture. What follows starts a new sequence."""
+        self._previous = None
+        return self.result_type(*size, status, reason)
+
+    @abstractmethod
+    def _interpret(self, maps: list[Array], size: Size) -> R: ...
+
+    def _forget(self) -> None:
+        """Drop what earlier frames showed."""
+
+
+def _as_bgr(image: Array) -> Image:
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
+        found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise BadFrameError(f"expected a uint8 image array, not {found}")
+    check_size(*size_of(image))
+    channels = 1 if image.ndim == 2 else image.shape[2]
+    if channels not in (1, 3, 4):
+        raise BadFrameError(f"expected 1, 3 or 4 channels on the last axis, not {channels}")
+    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

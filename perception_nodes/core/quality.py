@@ -1,0 +1,35 @@
+"""Telling a picture that shows nothing from one that shows no lanes."""
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Image, Mask
+
+# Grey levels. "Darkest" and "brightest" leave out a thousandth of the pixels, such as hot ones.
+DARK = 20
+WASHED_OUT = 235
+FLAT = 12
+BLURRED = 0.035  # the finest detail's strength, as a share of the picture's contrast
+OUTLIERS = 0.001
+
+
+def _extremes(grey: Mask) -> tuple[int, int]:
+    below = np.cumsum(cv2.calcHist([grey], [0], None, [256], [0, 256])) / grey.size
+    darkest, brightest = np.searchsorted(below, [OUTLIERS, 1 - OUTLIERS])
+    return int(darkest), int(brightest)
+
+
+def blindness(image: Image) -> str:
+    """Why nothing can be seen in a picture of network size, or "" if it is usable."""
+    # Halving averages sensor noise away, which would pass for detail.
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=0.5, fy=0.5)
+    darkest, brightest = _extremes(grey)
+    if brightest < DARK:
+        return "the picture is dark"
+    if darkest > WASHED_OUT:
+        return "the picture is washed out"
+    if brightest - darkest < FLAT:
+        return "the picture is blank; the lens may be covered"
+    if _extremes(cv2.absdiff(grey, cv2.blur(grey, (3, 3))))[1] < BLURRED * (brightest - darkest):
+        return "the picture is badly blurred"
+    return ""

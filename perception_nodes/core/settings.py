@@ -1,0 +1,37 @@
+"""Settings. One definition gives the default, the range, the ROS parameter and the CLI option."""
+
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
+
+from perception_nodes.core.errors import PerceptionError
+
+
+def setting(default: Any, text: str, limits: tuple[float, float] | None = None, choices: tuple[str, ...] = ()) -> Any:
+    return field(default=default, metadata={"help": text, "limits": limits, "choices": choices})
+
+
+def _check(definition: Field[Any], value: Any) -> None:
+    kind, limits, choices = type(definition.default), definition.metadata["limits"], definition.metadata["choices"]
+    if type(value) is not kind and not (kind is float and isinstance(value, int | float)):
+        raise PerceptionError(f"{definition.name} must be of type {kind.__name__}, not {value!r}")
+    if limits and not limits[0] <= value <= limits[1]:
+        raise PerceptionError(f"{definition.name} must be from {limits[0]} to {limits[1]}, not {value}")
+    if choices and value not in choices:
+        raise PerceptionError(f"{definition.name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Checked:
+    def __post_init__(self) -> None:
+        for definition in fields(self):
+            _check(definition, getattr(self, definition.name))
+
+
+BACKENDS = ("onnxruntime", "onnxruntime-cuda", "onnxruntime-tensorrt", "onnxruntime-openvino", "torch", "torch-cuda")
+
+
+@dataclass(frozen=True)
+class ModelSettings(Checked):
+    model: str = setting("", "Model file; empty for the shipped weights.")
+    backend: str = setting("onnxruntime", "What runs the network.", choices=BACKENDS)
+    threads: int = setting(1, "CPU threads for the network.", (1, 64))

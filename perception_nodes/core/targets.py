@@ -1,0 +1,20 @@
+"""Training targets that more than one task has."""
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Mask
+from perception_nodes.core.labels import GROUND, OBSTACLE
+
+
+def pooled(values: Mask, stride: int) -> Mask:
+    """The mean of each stride x stride cell."""
+    size = values.shape[1] // stride, values.shape[0] // stride
+    return cv2.resize(values.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
+
+
+def blocked_targets(space: Mask, way: Mask, stride: int) -> dict[str, Mask]:
+    """Where something stands on the ground. Cells of the vehicle's own `way` count most."""
+    obstacle, ground = pooled(space == OBSTACLE, stride), pooled(space == GROUND, stride)
+    known = obstacle + ground
+    return {"blocked": obstacle / np.maximum(known, 1e-3), "blocked_weight": known * (1 + 4 * way)}

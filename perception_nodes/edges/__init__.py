@@ -1,0 +1,1 @@
+"""Obstacle edges and open sky for UAVs, with a multiscale residual network."""

@@ -1,0 +1,79 @@
+"""Obstacle edges, and the open sky that a UAV may head for."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from perception_nodes.core import detector
+from perception_nodes.core.arrays import Array, Mask, Points, Size, size_of
+from perception_nodes.core.polylines import no_points, polygon_mask, rescale
+from perception_nodes.core.settings import ModelSettings, setting
+from perception_nodes.edges.geometry import largest_opening, outlines
+from perception_nodes.edges.result import EdgeResult, Obstacle
+from perception_nodes.edges.thinning import suppress_non_maxima
+from perception_nodes.edges.threshold import adaptive_threshold
+
+MIN_AREA = 0.01  # of the picture; a smaller opening is not offered
+MIN_CERTAINTY = 0.95  # the mean score within a real opening
+MIN_CONTEXT = 0.03  # of the picture must be something else, or sky cannot be told from a wall
+
+
+@dataclass(frozen=True)
+class Settings(ModelSettings):
+    otsu_weight: float = setting(0.5, "Weight of Otsu's threshold in the edge threshold.", (0.0, 2.0))
+    peak_weight: float = setting(0.2, "Weight of the strongest edge in the edge threshold.", (0.0, 1.0))
+    min_strength: float = setting(0.25, "The least strength that counts as an edge.", (0.01, 1.0))
+    free_threshold: float = setting(0.8, "A direction is free where its sky score reaches this.", (0.5, 1.0))
+    margin: float = setting(0.008, "The safe area's distance from all else, as a share of the diagonal.", (0.0, 0.5))
+    ground_is_free: bool = setting(False, "Count open ground as free too, for level flight.")
+    settle_frames: int = setting(3, "Frames for which a direction must be free before it is safe.", (1, 100))
+
+
+def find_edges(settings: Settings, strength: Mask) -> Mask:
+    strong = adaptive_threshold(strength, settings.otsu_weight, settings.peak_weight, settings.min_strength)
+    return suppress_non_maxima(strength, strong) > 0
+
+
+class EdgeDetector(detector.Detector[Settings, EdgeResult]):
+    task = "edges"
+    settings_type = Settings
+    result_type = EdgeResult
+
+    def _forget(self) -> None:
+        self._recent: deque[Mask] = deque()
+
+    def _interpret(self, maps: list[Array], size: Size) -> EdgeResult:
+        (edges,), (obstacle, sky, ground) = maps
+        strength = cv2.convertScaleAbs(edges, alpha=255)
+        safe_area = self._safe_area(sky + ground if self.settings.ground_is_free else sky, sky, size)
+        obstacles = [
+            Obstacle(np.clip(rescale(outline, size_of(sky), size), 0, np.subtract(size, 1)))
+            for outline in outlines(obstacle >= 0.5)
+        ]
+        # Edges are a finding too: indoors there is no sky, and they are all that there is to report.
+        if not len(safe_area) and strength.max() < 255 * self.settings.min_strength:
+            return EdgeResult(*size, "nothing_found", "no edges and no open sky in view", small_strength=strength)
+        return EdgeResult(*size, "ok", "", safe_area, obstacles, strength, partial(find_edges, self.settings))
+
+    def _safe_area(self, score: Mask, sky: Mask, size: Size) -> Points:
+        settings = self.settings
+        self._recent.append((score >= settings.free_threshold) & (np.mean(sky < 0.5) >= MIN_CONTEXT))
+        while len(self._recent) > settings.settle_frames:
+            self._recent.popleft()
+        free = np.logical_and.reduce(self._recent).view(np.uint8)
+        clearance = cv2.distanceTransform(free, cv2.DIST_L2, 5)
+        clear = clearance > settings.margin * np.hypot(*free.shape)
+        # The polygon is built on cells twice as large, each free only if all of it is.
+        coarse = clear[::2, ::2] & clear[1::2, ::2] & clear[::2, 1::2] & clear[1::2, 1::2]
+        polygon = largest_opening(coarse)
+        if not len(polygon) or cv2.contourArea(polygon.astype(np.float32)) < MIN_AREA * coarse.size:
+            return no_points()
+        if score[::2, ::2][polygon_mask(polygon, size_of(coarse))].mean() < MIN_CERTAINTY:
+            return no_points()
+        return np.clip(rescale(polygon, size_of(coarse), size), 0, np.subtract(size, 1))
+
+
+Detector = EdgeDetector

@@ -1,0 +1,45 @@
+"""The BSDS benchmark's one-to-one matching of edge pixels."""
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import cKDTree
+
+from perception_nodes.core.arrays import Array, Mask
+
+TOLERANCE = 0.0075  # of the picture's diagonal
+UNMATCHED_COST = 100  # times the tolerance, so that the most pixels are matched
+
+
+class Matcher:
+    def __init__(self, annotators: list[Mask]) -> None:
+        self._trees = [cKDTree(np.argwhere(boundaries)) for boundaries in annotators]
+        self._radius = TOLERANCE * float(np.hypot(*annotators[0].shape))
+
+    def counts(self, edges: Mask) -> Array:
+        """Labelled pixels matched and in all, then found pixels that match any annotator and in all."""
+        found = cKDTree(np.argwhere(edges))
+        right, recalled = np.zeros(found.n, bool), 0
+        for truth in self._trees:
+            matched = self._match(found, truth)
+            right[matched] = True
+            recalled += len(matched)
+        return np.array([recalled, sum(truth.n for truth in self._trees), right.sum(), found.n], np.float64)
+
+    def _match(self, found: cKDTree, truth: cKDTree) -> Array:
+        """The indices of the found pixels that get a partner."""
+        pairs = found.sparse_distance_matrix(truth, self._radius, output_type="ndarray")
+        if not len(pairs):
+            return np.zeros(0, int)
+        candidates, ours = np.unique(pairs["i"], return_inverse=True)
+        theirs = np.unique(pairs["j"], return_inverse=True)[1]
+        ours_are_rows = ours.max() <= theirs.max()
+        rows, columns = (ours, theirs) if ours_are_rows else (theirs, ours)
+        height, width = rows.max() + 1, columns.max() + 1
+        # Each row gets a spare column of its own, so that a full matching exists. Costs are whole
+        # numbers, which the solver needs in order to be quick, and above zero, which means no link.
+        spare = np.arange(height)
+        costs = np.concatenate([np.round(100 * pairs["v"]), np.full(height, round(100 * UNMATCHED_COST * self._radius))])
+        graph = csr_matrix((costs + 1, (np.concatenate([rows, spare]), np.concatenate([columns, width + spare]))))
+        rows, columns = min_weight_full_bipartite_matching(graph)
+        return np.asarray(candidates[(rows if ours_are_rows else columns)[columns < width]])

@@ -1,0 +1,73 @@
+"""ODS and OIS, and the scores of the edge mask, the outlines and the safe area."""
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Mask
+from perception_nodes.core.labels import IGNORE, NOT_SKY, OBSTACLE, SKY
+from perception_nodes.core.polylines import from_json, polygon_mask
+from perception_nodes.core.scoring import Output, Tallies, iou, per_frame, quotients, ratio, share
+from perception_nodes.edges.labels import Label
+from perception_nodes.edges.matching import Matcher
+from perception_nodes.edges.thinning import suppress_non_maxima, thin
+
+HEADLINE = "ods"
+LOWER_IS_BETTER = {"marked"}
+THRESHOLDS = np.arange(1, 10) / 10
+
+
+def f_measure(counts: Array) -> Array:
+    """From `Matcher.counts`, along the last axis."""
+    return _harmonic(*_recall_precision(counts))
+
+
+def _recall_precision(counts: Array) -> tuple[Array, Array]:
+    return counts[..., 0] / np.maximum(counts[..., 1], 1), counts[..., 2] / np.maximum(counts[..., 3], 1)
+
+
+def _harmonic(recall: Array, precision: Array) -> Array:
+    return np.asarray(2 * recall * precision / np.maximum(recall + precision, 1e-12))
+
+
+def boundary_tallies(strength: Mask, matcher: Matcher, thresholds: Array = THRESHOLDS) -> Tallies:
+    curve = np.array([matcher.counts(thin(strength >= 255 * threshold)) for threshold in thresholds])
+    return {"curve": curve, "best": curve[f_measure(curve).argmax()]}
+
+
+def score(output: Output, label: Label) -> Tallies:
+    tallies: Tallies = {}
+    if label.annotators:
+        matcher, mask = Matcher(label.annotators), output.maps["mask"] > 0
+        counts = matcher.counts(thin(mask))
+        tallies |= {"mask_recall": counts[:2], "marked": ratio(mask.mean())}
+        # Where only some objects are outlined, another edge is not a mistake.
+        if not label.partial:
+            tallies |= {"mask": counts, **boundary_tallies(suppress_non_maxima(output.maps["strength"]), matcher)}
+    known = label.space != IGNORE
+    if known.any():
+        safe, sky = output.safe_mask(label.size), label.space == SKY
+        tallies |= {"safe_precision": share(sky, safe & known), "safe_coverage": per_frame(share(safe, _largest(sky)))}
+        if not (label.space == NOT_SKY).any():
+            inside = np.zeros_like(known)
+            for obstacle in output.record["obstacles"]:
+                inside |= polygon_mask(from_json(obstacle["outline"]), label.size)
+            tallies["outline_iou"] = iou(inside & known, label.space == OBSTACLE)
+    return tallies
+
+
+def _largest(mask: Mask) -> Mask:
+    count, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return np.asarray(patches == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()) if count > 1 else mask
+
+
+def summarise(totals: Tallies) -> dict[str, float]:
+    figures = {}
+    if "curve" in totals:
+        # Like the official scorer, look between the thresholds too.
+        curve = totals["curve"]
+        steps = np.linspace(0, len(curve) - 1, 100 * (len(curve) - 1) + 1)
+        finer = (np.interp(steps, np.arange(len(curve)), values) for values in _recall_precision(curve))
+        figures = {"ods": float(_harmonic(*finer).max()), "ois": float(f_measure(totals["best"]))}
+    if "mask" in totals:
+        figures["mask_f"] = float(f_measure(totals["mask"]))
+    return figures | quotients(totals)

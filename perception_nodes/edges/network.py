@@ -1,0 +1,113 @@
+"""The multiscale edge network: separable residuals, top-guided fusion, eight-direction difference."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.core.network.layers import (
+    ConvNorm,
+    binary_loss,
+    normalise,
+    separable,
+    shortcut,
+    upsample,
+    weighted_mean,
+)
+from perception_nodes.core.network.mobile import MobileEncoder, Pyramid
+from perception_nodes.edges.targets import VIEWS
+
+
+class SeparableResidual(nn.Module):
+    """ResNet18's basic block with depthwise-separable convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(separable(inputs, outputs, stride), separable(outputs, outputs, relu=False))
+        self.shortcut = shortcut(inputs, outputs, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(self.body(x) + self.shortcut(x))
+
+
+def eight_direction_difference(x: Tensor) -> Tensor:
+    """The mean of |neighbour - centre| over the eight neighbours. The border repeats."""
+    padded = functional.pad(x, (1, 1, 1, 1), mode="replicate")
+    shifts = slice(None, -2), slice(1, -1), slice(2, None)
+    neighbours = [padded[:, :, rows, columns] for rows in shifts for columns in shifts]
+    del neighbours[4]
+    total = (neighbours[0] - x).abs()
+    for neighbour in neighbours[1:]:
+        total = total + (neighbour - x).abs()
+    return total / 8
+
+
+class Difference(nn.Module):
+    """Edge evidence at one scale, from the eight-direction difference of a few learned channels."""
+
+    def __init__(self, inputs: int, channels: int, outputs: int) -> None:
+        super().__init__()
+        self.select = nn.Conv2d(inputs, channels, 1, bias=False)
+        self.weigh = nn.Conv2d(channels, outputs, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        evidence: Tensor = self.weigh(eight_direction_difference(self.select(x)))
+        return evidence
+
+
+class Network(BaseNetwork):
+    """`strength` has the input's size. `space` (obstacle, sky, ground) has half of it."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"fusion": [16, 16, 32, 48, 64]}}
+    outputs = ("strength", "space")
+    preprocessing = Preprocessing(VIEWS.size, keep_aspect=True)
+
+    def __init__(self, fusion: list[int]) -> None:
+        """`fusion` gives the fused maps' widths at strides 2 to 32."""
+        super().__init__()
+        self.encoder: Pyramid = MobileEncoder(slim=True)
+        self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(self.encoder.widths, fusion, strict=True))
+        # Sky and a pale wall look alike close up; the rest of the picture tells them apart.
+        self.context = nn.Sequential(nn.Conv2d(self.encoder.widths[-1], 64, 1), nn.ReLU(), nn.Conv2d(64, fusion[-1], 1))
+        self.guides = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in zip(fusion, fusion[1:], strict=False))
+        self.blocks = nn.ModuleList([separable(fusion[0], fusion[0]), *(SeparableResidual(w, w) for w in fusion[1:])])
+        # The three finest scales give evidence for each of the four pixels in a stride-2 cell.
+        self.differences = nn.ModuleList(Difference(fusion[level], 2 << level, 4) for level in range(3))
+        self.head = nn.Conv2d(fusion[0], 4 + 3, 1)
+        self.dropout = nn.Dropout2d(0.1)
+
+    def raw(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.encoder(normalise(images))
+        top = self.laterals[-1](maps[-1]) + self.context(maps[-1].mean((2, 3), keepdim=True))
+        fused = [self.blocks[-1](self.dropout(top))]
+        for level in reversed(range(len(self.guides))):
+            lateral = self.laterals[level](self.dropout(maps[level]) if level > 1 else maps[level])
+            fused.insert(0, self.blocks[level](lateral + upsample(self.guides[level](fused[0]))))
+        cascade = self.differences[2](fused[2])
+        for level in (1, 0):
+            cascade = upsample(cascade) + self.differences[level](fused[level])
+        head = self.head(fused[0])
+        return functional.pixel_shuffle(cascade + head[:, :4], 2).float(), head[:, 4:].float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        edges, space = self.raw(images)
+        # Written out, because ONNX Runtime's softmax over channels is several times slower.
+        odds = space.clamp(-30, 30).exp()
+        return edges.sigmoid(), odds / odds.sum(1, keepdim=True)
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        edges, space = self.raw(images)
+        obstacle, sky, ground = space.log_softmax(1).unbind(1)
+        surprise = -(
+            targets["obstacle"] * obstacle
+            + targets["sky"] * sky
+            + targets["ground"] * ground
+            + targets["not_sky"] * torch.logaddexp(obstacle, ground)
+        )
+        return {
+            "edges": 4 * binary_loss(edges[:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, 6.0),
+            "space": 2 * weighted_mean(surprise, targets["space_weight"]),
+        }

@@ -1,0 +1,1 @@
+"""Bags, scoring and the report."""

@@ -1,0 +1,1 @@
+"""Road lanes, with C-Net."""

@@ -1,0 +1,47 @@
+"""The lanes in one frame."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from perception_nodes.core.arrays import Mask, Points, Size
+from perception_nodes.core.polylines import draw_line, to_json
+from perception_nodes.core.result import Result
+
+LINE_WIDTH = 1 / 128  # in the mask, as a share of the picture's width
+COLOURS = {1: (0, 220, 255), 2: (255, 160, 40)}
+
+
+@dataclass
+class Lane:
+    points: Points  # from near to far
+    position: int  # -1 and +1 bound the ego lane
+    confidence: float
+    id: int = 0  # stays with the line through a sequence
+
+
+def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH) -> Mask:
+    mask = np.zeros(size[::-1], np.uint8)
+    for number, line in enumerate(lines, 1):
+        draw_line(mask, line, number, width * size[0])
+    return mask
+
+
+@dataclass
+class LaneResult(Result):
+    lanes: list[Lane] = field(default_factory=list)  # from left to right
+
+    def _findings(self) -> dict[str, Any]:
+        lanes = [
+            {"points": to_json(x.points), "position": x.position, "confidence": round(x.confidence, 3), "id": x.id}
+            for x in self.lanes
+        ]
+        return {"lanes": lanes}
+
+    def mask(self) -> Mask:
+        """0, or the line's place in `lanes`, counted from 1."""
+        return line_mask([lane.points for lane in self.lanes], self.size)
+
+    def outlines(self) -> list[tuple[Points, tuple[int, int, int]]]:
+        return [(lane.points, COLOURS[min(abs(lane.position), 2)]) for lane in self.lanes]

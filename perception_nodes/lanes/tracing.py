@@ -1,0 +1,97 @@
+"""From the network's maps to lines: start where a line is certain and follow it both ways."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Mask, Points
+from perception_nodes.core.polylines import smooth
+
+FOLLOW = 0.2  # a line goes on while its score reaches this
+END = 0.4  # and ends where its score last reached this
+MAX_GAP = 5  # rows
+MIN_ROWS = 5
+MAX_SEEDS = 24  # bounds the time that noise can take
+STIFFNESS = 30.0
+
+
+@dataclass(frozen=True)
+class Trace:
+    points: Points  # on the grid, from near to far
+    confidence: float
+
+
+def trace_lines(score: Mask, offset: Mask, slope: Mask, min_confidence: float) -> list[Trace]:
+    """The lines, the strongest first."""
+    seeds = cv2.blur(score, (1, 3))
+    taken = np.zeros(score.shape, bool)
+    columns = np.arange(score.shape[1])
+    traces = []
+    for _ in range(MAX_SEEDS):
+        row, column = divmod(int(seeds.argmax()), score.shape[1])
+        if seeds[row, column] < min_confidence:
+            break
+        seeds[max(0, row - 1) : row + 2, max(0, column - 2) : column + 3] = 0
+        start = column + offset.item(row, column)
+        nearer, farther = (_follow(score, offset, slope, taken, row, start, step) for step in (1, -1))
+        found = np.array(nearer[::-1] + farther[1:]).reshape(-1, 4)
+        if not len(found):
+            continue
+        x, y, scores, slopes = found.T
+        rows, apart = y.astype(int), np.abs(columns - x[:, None]) / np.hypot(1, slopes)[:, None]
+        seeds[rows] *= apart > 2
+        trace = _finish(x, y, scores, score.shape)
+        if trace and trace.confidence >= min_confidence:
+            taken[rows] |= apart < 0.6
+            traces.append(trace)
+    return traces
+
+
+def _follow(
+    score: Mask, offset: Mask, slope: Mask, taken: Mask, row: int, x: float, step: int
+) -> list[tuple[float, int, float, float]]:
+    """(x, row, score, slope) row by row, until the line fades, leaves the grid or meets another."""
+    height, width = score.shape
+    found, gap, lean = [], 0, 0.0
+    while 0 <= row < height and -0.5 < x < width - 0.5 and gap <= MAX_GAP:
+        column = round(x)
+        here, reach = score.item(row, column), 1.5 * math.hypot(1, lean)
+        # Off the ridge the offsets mean nothing, so a gap is crossed straight.
+        if here >= FOLLOW / 2:
+            x += max(-reach, min(reach, offset.item(row, column)))
+            column = min(width - 1, max(0, round(x)))
+            here, lean = score.item(row, column), slope.item(row, column)
+        if taken.item(row, column):
+            break
+        gap = 0 if here >= FOLLOW else gap + 1
+        found.append((x, row, here, lean))
+        x, row = x - step * lean, row + step
+    return found
+
+
+def _finish(x: Mask, y: Mask, scores: Mask, shape: tuple[int, ...]) -> Trace | None:
+    """Trim the weak ends, smooth, and place both ends between rows."""
+    strong = np.flatnonzero(scores >= END)
+    if len(strong) < MIN_ROWS:
+        return None
+    near, far = int(np.argmax(scores >= FOLLOW)), int(strong[-1]) + 1
+    beyond = scores[far] if far < len(scores) else 0.0
+    reaches_border = near == 0
+    x, y, scores = x[near:far], y[near:far], scores[near:far]
+    # A ridge's score falls in proportion as the line ends within a row.
+    overshoot = min(0.5 if y[-1] == 0 else 1.0, (scores[-1] - END) / (scores[-1] - beyond + 1e-6))
+    x = smooth(x, scores**2 + 1e-3, STIFFNESS)
+    points = np.column_stack([x, y])
+    points[-1] += overshoot * (points[-1] - points[-2])
+    if reaches_border:
+        points[0] = _to_border(points[0], points[0] - points[1], shape)
+    return Trace(points, float(scores.mean()))
+
+
+def _to_border(point: Points, direction: Points, shape: tuple[int, ...]) -> Points:
+    """Carry a near end on by up to a row, as far as the picture goes."""
+    side = shape[1] - 0.5 if direction[0] > 0 else -0.5
+    to_side = (side - point[0]) / direction[0] if direction[0] else 1.0
+    return np.asarray(point + direction * max(0.0, min(1.0, to_side, shape[0] - 0.5 - point[1])))

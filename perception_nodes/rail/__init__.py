@@ -1,0 +1,1 @@
+"""Railway track, with mask classification."""

@@ -1,0 +1,68 @@
+"""The ego track, up to the first facing switch, and the part of it that is clear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_nodes.core import detector
+from perception_nodes.core.arrays import Array, Size, size_of
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.polylines import rescale
+from perception_nodes.core.settings import ModelSettings, setting
+from perception_nodes.rail.geometry import follow_track, widening
+from perception_nodes.rail.result import RailResult, Switch
+
+MIN_CERTAINTY = 0.85  # the mean score within a real track
+SAFE_GAUGE = 4.0  # cells; on a narrower track a person or a switch would go unseen
+
+
+@dataclass(frozen=True)
+class Settings(ModelSettings):
+    switch_threshold: float = setting(0.5, "A facing switch lies where its score reaches this.", (0.01, 0.9))
+    obstacle_threshold: float = setting(0.4, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
+
+
+class RailDetector(detector.Detector[Settings, RailResult]):
+    task = "rail"
+    settings_type = Settings
+    result_type = RailResult
+
+    def _interpret(self, maps: list[Array], size: Size) -> RailResult:
+        classes, (reachable, forked, blocked) = maps
+        grid = size_of(reachable)
+        whole, divided = follow_track(reachable) or (None, False)
+        if not whole or _mean(whole, reachable, axis=None) < MIN_CERTAINTY:
+            return RailResult(*size, "nothing_found", "no track leads from the camera")
+
+        # Blades are not read, so the way is only known as far as the first facing switch.
+        at_switch = (_mean(whole, forked) >= self.settings.switch_threshold) | widening(whole, grid[0])
+        at_switch[-1] |= divided
+        track = whole.until(at_switch)
+        switches = [_switch(whole, len(track), grid, size)] if at_switch.any() else []
+
+        obstructed = track.across(blocked).max(axis=1) >= self.settings.obstacle_threshold
+        safe = track.until(obstructed, margin=1)
+        safe = safe.until(safe.widths < SAFE_GAUGE)
+        # The track may begin above the bottom row because something stands in front of it.
+        before = blocked[int(whole.rows[0]) :, max(0, int(whole.left[0])) : int(whole.right[0]) + 1]
+        if before.max(initial=0) >= self.settings.obstacle_threshold:
+            safe = safe.until(np.ones(len(safe), bool))
+        left, right = np.split(track.polygon(grid, size), 2)
+        area = safe.polygon(grid, size)
+        return RailResult(*size, "ok", "", area, left, right[::-1], switches, classes)
+
+
+def _mean(track: Corridor, values: Array, axis: int | None = 1) -> Array:
+    cells = track.across(np.ones_like(values)).sum(axis=axis)
+    return np.asarray(track.across(values).sum(axis=axis) / np.maximum(cells, 1))
+
+
+def _switch(track: Corridor, index: int, grid: Size, size: Size) -> Switch:
+    """A box on the blades, which shrinks with the gauge as they recede."""
+    gauge, row = track.widths[index], track.rows[index]
+    corners = [[track.left[index] - gauge / 4, row - gauge / 2], [track.right[index] + gauge / 4, row + gauge / 8]]
+    x0, y0, x1, y1 = np.clip(rescale(np.array(corners), grid, size), 0, np.subtract(size, 1)).ravel().tolist()
+    return Switch((x0, y0, x1, y1), "unknown", 0.0)
+
+
+Detector = RailDetector

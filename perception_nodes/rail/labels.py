@@ -1,0 +1,95 @@
+"""Rail labels: the two rails of each track."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from perception_nodes.core import labels
+from perception_nodes.core.arrays import Array, Image, Mask, Points
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.labels import IGNORE, Record
+from perception_nodes.core.polylines import draw_line, from_json, no_points, to_json, x_at
+from perception_nodes.core.view import View
+
+RAIL_WIDTH = 0.06  # of the gauge
+
+
+@dataclass(frozen=True)
+class Track:
+    ego: bool
+    left: Points  # from near to far
+    right: Points
+
+
+@dataclass
+class Label(labels.Label):
+    tracks: list[Track]
+    all_tracks: bool = True  # false: other tracks may be unlabelled
+
+    @classmethod
+    def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
+        tracks = [Track(bool(t["ego"]), _rail(t["left"]), _rail(t["right"])) for t in record["tracks"]]
+        if sum(track.ego for track in tracks) > 1:
+            raise ValueError("more than one track is marked ego")
+        return cls(space, tracks, bool(record.get("all_tracks", True)))
+
+    def record(self) -> Record:
+        tracks = [{"ego": t.ego, "left": to_json(t.left), "right": to_json(t.right)} for t in self.tracks]
+        return {"tracks": tracks, "all_tracks": self.all_tracks}
+
+    def warped(self, view: View) -> Label:
+        order = -1 if view.mirrored else 1
+        tracks = [Track(t.ego, *(view.points(t.left), view.points(t.right))[::order]) for t in self.tracks]
+        return replace(self, space=view.classes(self.space, IGNORE), tracks=tracks)
+
+    def draw(self, canvas: Image) -> None:
+        for track in self.tracks:
+            for rail in (track.left, track.right):
+                draw_line(canvas, rail, (255, 255, 255), self.size[0] / 500)
+
+    @property
+    def ego(self) -> Track | None:
+        return next((track for track in self.tracks if track.ego), None)
+
+    def corridor(self, track: Track) -> Corridor:
+        return Corridor.of(track.left, track.right, self.size[1])
+
+    def apart(self, way: Corridor) -> Array:
+        """A track's distance from the ego track on each of its rows, in gauges; NaN where unknown."""
+        ego_rail = self.ego.left if self.ego else no_points()
+        return np.asarray(np.abs(way.left - x_at(ego_rail, way.rows)) / way.widths)
+
+    def branches(self) -> list[tuple[Corridor, float]]:
+        """Each track that leaves the ego track at a facing switch, with the row of the switch."""
+        found: list[tuple[Corridor, float]] = []
+        if self.ego is None:
+            return found
+        for way in (self.corridor(track) for track in self.tracks if not track.ego):
+            apart = self.apart(way)
+            rows, apart = way.rows[np.isfinite(apart)], apart[np.isfinite(apart)]
+            if len(apart) < 2 or apart.max() < apart[0] + 0.15 or apart[0] > 0.5:
+                continue
+            # A branch may be drawn from its switch, or all the way from the bottom of the picture.
+            from_bottom = rows[0] >= self.corridor(self.ego).rows[0] - 1
+            found.append((way, float(rows[np.argmax(apart > 0.03) if from_bottom else 0])))
+        return found
+
+    def shares(self) -> tuple[Mask, Mask]:
+        """The share of each pixel that is rail, and that is rail or lies between a track's rails."""
+        rails, tracks = np.zeros((2, *self.space.shape), np.float32)
+        for way in map(self.corridor, self.tracks):
+            np.maximum(tracks, way.coverage(self.size), out=tracks)
+            half = np.maximum(way.widths * RAIL_WIDTH, self.size[0] / 448) / 2
+            for x in (way.left, way.right):
+                np.maximum(rails, Corridor(way.rows, x - half, x + half).coverage(self.size), out=rails)
+        return rails, np.maximum(rails, tracks)
+
+
+def _rail(points: object) -> Points:
+    rail = from_json(points)
+    if len(rail) < 2:
+        raise ValueError("a rail needs at least two points")
+    return rail if rail[0, 1] >= rail[-1, 1] else rail[::-1]

@@ -1,0 +1,106 @@
+"""Track segmentation: Sep_ECA blocks, ASPP, a pixel decoder and mask classification."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.core.network.layers import ConvNorm, binary_loss, normalise, separable, upsample
+from perception_nodes.core.network.mobile import MobileEncoder, Pyramid
+from perception_nodes.rail.query_network import MaskQueries, dice_loss
+from perception_nodes.rail.targets import VIEWS
+
+
+class SepECA(nn.Module):
+    """A separable convolution with efficient channel attention and LeakyReLU."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.convolve = separable(inputs, outputs, stride, relu=False)
+        self.attend = nn.Conv1d(1, 1, 5, padding=2, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.convolve(x)
+        attention = self.attend(x.mean((2, 3))[:, None]).sigmoid()
+        return functional.leaky_relu(x * attention[:, 0, :, None, None], 0.1)
+
+
+class ASPP(nn.Module):
+    """Dilated branches and global pooling, side by side."""
+
+    def __init__(self, inputs: int, outputs: int, rates: list[int]) -> None:
+        super().__init__()
+        dilated = [separable(inputs, outputs, dilation=rate) for rate in rates]
+        self.branches = nn.ModuleList([ConvNorm(inputs, outputs), *dilated])
+        self.merge = ConvNorm(outputs * len(self.branches), outputs, relu=False)
+        self.whole = nn.Sequential(nn.Conv2d(inputs, outputs, 1), nn.ReLU(), nn.Conv2d(outputs, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        merged = self.merge(torch.cat([branch(x) for branch in self.branches], 1))
+        return functional.relu(merged + self.whole(x.mean((2, 3), keepdim=True)))
+
+
+class Network(BaseNetwork):
+    """`classes` (rail, track area, background) and `route` have half the input's size.
+
+    `route` holds the maps that `targets` describes: reachable, forked and blocked.
+    """
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"decoder": [8, 24, 48, 64, 96], "rates": [2, 4, 6], "queries": 4, "layers": 1}
+    }
+    outputs = ("classes", "route")
+    preprocessing = Preprocessing(VIEWS.size)
+
+    def __init__(self, decoder: list[int], rates: list[int], queries: int, layers: int) -> None:
+        """`decoder` gives the pixel decoder's widths at strides 2 to 32."""
+        super().__init__()
+        self.encoder: Pyramid = MobileEncoder(slim=True)
+        *skips, deepest = self.encoder.widths
+        columns, rows = (side // 32 for side in self.preprocessing.size)
+        # Which track is the camera's own depends on where it lies in the picture.
+        self.place = nn.Parameter(torch.zeros(1, deepest, rows, columns))
+        self.exit_flow = nn.Sequential(SepECA(deepest, deepest), SepECA(deepest, deepest))
+        self.aspp = ASPP(deepest, decoder[-1], rates)
+        self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(skips, decoder, strict=False))
+        self.narrow = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in zip(decoder, decoder[1:], strict=False))
+        self.fuse = nn.ModuleList(
+            [
+                ConvNorm(decoder[0], decoder[0], 3),
+                nn.Sequential(separable(decoder[1], decoder[1]), separable(decoder[1], decoder[1])),
+                *(nn.Sequential(SepECA(width, width), ConvNorm(width, width, 3)) for width in decoder[2:-1]),
+            ]
+        )
+        self.queries = MaskQueries(decoder[-1], decoder[0], queries, layers)
+        self.route = nn.Conv2d(decoder[1], 3 * 4, 1)
+        self.sharpen = nn.Conv2d(decoder[0], 3, 1)
+
+    def raw(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        *skips, deepest = self.encoder(normalise(images))
+        deepest = deepest + self.place.to(deepest.dtype)
+        fused = [self.aspp(deepest + self.exit_flow(deepest))]
+        for level in reversed(range(len(skips))):
+            merged = self.laterals[level](skips[level]) + upsample(self.narrow[level](fused[0]))
+            fused.insert(0, self.fuse[level](merged))
+        route = functional.pixel_shuffle(self.route(fused[1]), 2) + self.sharpen(fused[0])
+        kinds, masks = self.queries(fused[-1], fused[0])
+        return kinds.float(), masks.float(), route.float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        kinds, masks, route = self.raw(images)
+        return self.queries.classes(kinds, masks), route.sigmoid()
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        kinds, masks, route = self.raw(images)
+        reachable, forked, blocked = route.unbind(1)
+        weight, truth = targets["route_weight"], targets["reachable"]
+        return {
+            **self.queries.losses(kinds, masks, targets["classes"], targets["class_weight"]),
+            "reachable": 10 * binary_loss(reachable, truth, weight)
+            + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
+            "forked": binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
+            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
+        }

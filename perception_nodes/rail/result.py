@@ -1,0 +1,53 @@
+"""The railway track in one frame."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Mask, Points
+from perception_nodes.core.polylines import no_points, to_json
+from perception_nodes.core.result import Result
+
+RAIL, TRACK_AREA, BACKGROUND = 0, 1, 2
+
+
+@dataclass
+class Switch:
+    """A facing switch on the ego track."""
+
+    box: tuple[float, float, float, float]  # x0, y0, x1, y1
+    direction: Literal["left", "right", "unknown"]
+    confidence: float  # in the direction
+
+
+@dataclass
+class RailResult(Result):
+    left_rail: Points = field(default_factory=no_points)  # from near to far
+    right_rail: Points = field(default_factory=no_points)
+    switches: list[Switch] = field(default_factory=list)
+    class_scores: Array | None = field(default=None, repr=False)  # at the network's resolution
+
+    def _findings(self) -> dict[str, Any]:
+        switches = [
+            {"box": [round(x, 2) for x in s.box], "direction": s.direction, "confidence": round(s.confidence, 3)}
+            for s in self.switches
+        ]
+        return {"left_rail": to_json(self.left_rail), "right_rail": to_json(self.right_rail), "switches": switches}
+
+    def mask(self) -> Mask:
+        """RAIL, TRACK_AREA or BACKGROUND, for every track in view."""
+        if self.class_scores is None:
+            return np.full((self.height, self.width), BACKGROUND, np.uint8)
+        rail, area, background = self.class_scores
+        # Enlarging each margin of victory, not the winner, keeps borders smooth.
+        is_rail, is_track = (
+            cv2.resize(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8), self.size) > 128
+            for margin in (rail - np.maximum(area, background), rail + area - background)
+        )
+        return np.asarray(BACKGROUND - is_track.view(np.uint8) - (is_rail & is_track).view(np.uint8))
+
+    def outlines(self) -> list[tuple[Points, tuple[int, int, int]]]:
+        boxes = [np.array(switch.box)[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]].reshape(-1, 2) for switch in self.switches]
+        return [(self.left_rail, (0, 220, 255)), (self.right_rail, (0, 220, 255)), *((b, (60, 60, 255)) for b in boxes)]

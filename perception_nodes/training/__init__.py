@@ -1,0 +1,1 @@
+"""One training loop, its augmentation and the export."""

@@ -1,0 +1,56 @@
+"""From a torch network to a model file."""
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from onnxscript.optimizer import fold_constants, remove_unused_nodes
+
+from perception_nodes.core.files import replacing
+from perception_nodes.core.model_file import CARD_KEY, SEAL_KEY, Card, seal
+from perception_nodes.core.network.base import BaseNetwork
+
+
+def export(network: BaseNetwork, card: Card, path: Path) -> None:
+    network = copy.deepcopy(network).cpu().eval()
+    network = network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    width, height = card.preprocessing.size
+    free_sides = {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the exporter's notes on torch's own internals
+        program = torch.onnx.export(
+            network,
+            (torch.zeros(1, height, width, 3, dtype=torch.uint8),),
+            input_names=["image"],
+            output_names=list(network.outputs),
+            dynamic_shapes=(free_sides,) if card.preprocessing.keep_aspect else None,
+            opset_version=18,
+            dynamo=True,
+            # Optimising would fold batch norm into the weights, and they could not be fine-tuned.
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    # Fold all else, or ONNX Runtime would not recognise the layers that it has fast kernels for.
+    weights = network.state_dict().keys()
+    fold_constants(
+        program.model,
+        onnx_shape_inference=True,
+        should_fold=lambda node: False if any(value and value.name in weights for value in node.inputs) else None,
+    )
+    remove_unused_nodes(program.model)
+    model = program.model_proto
+    # The exporter notes source paths and stack traces on everything.
+    graph = model.graph
+    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        item.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    onnx.helper.set_model_props(model, {CARD_KEY: card.to_json()})
+    # Protobuf merges concatenated messages, so this entry is valid ONNX and ends the file.
+    trailer = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=SEAL_KEY, value="0" * 64)])
+    with replacing(path) as draft:
+        draft.write_bytes(seal(model.SerializeToString() + trailer.SerializeToString()))

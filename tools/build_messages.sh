@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Build the package with colcon against the ROS wheels in a virtual environment, and make its
+# messages importable there without sourcing anything. Usage: tools/build_messages.sh VENV
+set -euo pipefail
+venv=$(realpath "$1")
+workspace=$venv/workspace
+export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
+
+# The wheels embed their builder's paths.
+sed -i -E 's#/opt/python/[^";]*;?##g' "$venv"/share/*/cmake/*rosidl_generator_pyExport.cmake
+rm -rf "$workspace"
+colcon --log-base "$workspace/log" build --paths . --merge-install \
+  --build-base "$workspace/build" --install-base "$workspace/install" \
+  --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev
+
+# The source stays editable in the checkout; only what colcon generated goes into the environment.
+site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+built=$(dirname "$(find "$workspace/install" -type d -path '*-packages/perception_nodes/msg')")
+rm -rf "$site/perception_nodes"
+mkdir "$site/perception_nodes"
+cp -r "$built/msg" "$built"/*.so "$site/perception_nodes/"
+cp "$workspace"/install/lib/libperception_nodes__*.so "$venv/lib/"
+# Outside a ROS workspace nothing else tells rclpy where its plug-ins are.
+echo "import os, sys; os.environ.setdefault('AMENT_PREFIX_PATH', sys.prefix)" > "$site/ament_prefix.pth"
