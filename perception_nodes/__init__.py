@@ -1,6 +1,29 @@
 """Lane, UAV obstacle-edge and railway-track detectors: `LaneDetector()(image)`."""
 
+from importlib import import_module
 from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from perception_nodes.core.errors import PerceptionError
+    from perception_nodes.edges.detector import EdgeDetector
+    from perception_nodes.lanes.detector import LaneDetector
+    from perception_nodes.rail.detector import RailDetector
 
 # The generated `perception_nodes.msg` may live in another folder than this source.
 __path__ = extend_path(__path__, __name__)
+
+__all__ = ["EdgeDetector", "LaneDetector", "PerceptionError", "RailDetector"]
+_HOMES = {
+    "EdgeDetector": "edges.detector",
+    "LaneDetector": "lanes.detector",
+    "PerceptionError": "core.errors",
+    "RailDetector": "rail.detector",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that a node has its signal handlers in place before anything slow is imported.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -9,7 +9,10 @@ export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
 # The wheels embed their builder's paths.
 sed -i -E 's#/opt/python/[^";]*;?##g' "$venv"/share/*/cmake/*rosidl_generator_pyExport.cmake
 rm -rf "$workspace"
-colcon --log-base "$workspace/log" build --paths . --merge-install \
+# CMake refuses numpy's headers when they lie below the source folder, as the environment does.
+mkdir -p "$workspace/src"
+cp -r CMakeLists.txt package.xml config launch msg perception_nodes scripts "$workspace/src"
+colcon --log-base "$workspace/log" build --paths "$workspace/src" --merge-install \
   --build-base "$workspace/build" --install-base "$workspace/install" \
   --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev
 

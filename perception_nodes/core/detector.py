@@ -10,7 +10,7 @@ import numpy as np
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.backends import open_backend
 from perception_nodes.core.errors import BadFrameError
-from perception_nodes.core.images import check_size, resize
+from perception_nodes.core.images import as_bgr, resize
 from perception_nodes.core.quality import blindness
 from perception_nodes.core.result import Result, Status
 from perception_nodes.core.settings import ModelSettings
@@ -39,7 +39,7 @@ class Detector(ABC, Generic[S, R]):
 
         Frames with a `stamp`, in seconds, form a sequence; a frame without one stands alone.
         """
-        image = _as_bgr(image)
+        image = as_bgr(image)
         size = size_of(image)
         small = resize(image, self.backend.card.preprocessing.input_size(size))
         if reason := blindness(small):
@@ -59,14 +59,3 @@ class Detector(ABC, Generic[S, R]):
 
     def _forget(self) -> None:
         """Drop what earlier frames showed."""
-
-
-def _as_bgr(image: Array) -> Image:
-    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
-        found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-        raise BadFrameError(f"expected a uint8 image array, not {found}")
-    check_size(*size_of(image))
-    channels = 1 if image.ndim == 2 else image.shape[2]
-    if channels not in (1, 3, 4):
-        raise BadFrameError(f"expected 1, 3 or 4 channels on the last axis, not {channels}")
-    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

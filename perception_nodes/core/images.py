@@ -1,6 +1,7 @@
 """Image files and resizing."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from perception_nodes.core.errors import BadFrameError, PerceptionError
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
+PICTURE = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 
 
 def check_size(width: int, height: int) -> None:
@@ -22,7 +24,7 @@ def check_size(width: int, height: int) -> None:
         raise BadFrameError(f"{width}x{height} is above the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def decode_image(data: bytes | Array, flags: int = cv2.IMREAD_COLOR) -> Array:
+def decode_image(data: bytes | Array, flags: int = PICTURE) -> Array:
     """Decode an image file's bytes. Pillow reads the header, so a huge image is refused unread."""
     try:
         with warnings.catch_warnings():
@@ -35,10 +37,17 @@ def decode_image(data: bytes | Array, flags: int = cv2.IMREAD_COLOR) -> Array:
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise BadFrameError("the image data is damaged")
-    return image
+    return to_8_bits(image) if flags == PICTURE and image.dtype != np.uint8 else image
 
 
-def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> Array:
+def to_8_bits(values: Array) -> Array:
+    """Many cameras put 12 bits in the low end of 16, which would otherwise come out black."""
+    if values.dtype != np.uint16:
+        raise BadFrameError(f"the pixels are {values.dtype}, not 8 or 16 bits")
+    return cv2.convertScaleAbs(values, alpha=255 / (4095 if values.max() < 4096 else 65535))
+
+
+def read_image(path: Path, flags: int = PICTURE) -> Array:
     try:
         return decode_image(path.read_bytes(), flags)
     except OSError as error:
@@ -53,11 +62,11 @@ def write_image(path: Path, image: Array) -> None:
 
 
 def list_images(folder: Path) -> list[Path]:
-    """A folder's images. Hidden files are skipped: macOS leaves a `._` twin beside each file."""
+    """A folder's images, 9 before 10. Hidden files are skipped: macOS leaves a `._` twin beside each file."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
     if not paths:
         raise PerceptionError(f"{folder}: no images in this folder")
-    return sorted(paths)
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name))
 
 
 def resize(image: Image, size: Size) -> Image:
@@ -68,3 +77,14 @@ def resize(image: Image, size: Size) -> Image:
         width, height = max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2)
         image = cv2.resize(image, (width, height))
     return image if size_of(image) == size else cv2.resize(image, size)
+
+
+def as_bgr(image: Array) -> Image:
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3):
+        found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise BadFrameError(f"expected a uint8 image array, not {found}")
+    check_size(*size_of(image))
+    channels = 1 if image.ndim == 2 else image.shape[2]
+    if channels not in (1, 3, 4):
+        raise BadFrameError(f"expected 1, 3 or 4 channels on the last axis, not {channels}")
+    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

@@ -78,6 +78,18 @@ class LabelledFrame:
         return str(self.record[self.kind.image_key])
 
     @property
+    def place(self) -> str:
+        return f"{self.source}:{self.line}"
+
+    @property
+    def stamp(self) -> int | None:
+        """Nanoseconds, as in the image's header. Frames without one are unrelated."""
+        stamp = self.record.get("stamp")
+        if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * 10**9):
+            raise PerceptionError(f"{self.place}: stamp must be a whole number of nanoseconds, not {stamp!r}")
+        return stamp
+
+    @property
     def path(self) -> Path:
         return locate(self.source.parent, self.name)
 
@@ -92,9 +104,9 @@ class LabelledFrame:
                     raise ValueError(f"{self.record['space']} holds values other than 0, 1, 2, 3 and 255")
             return image, self.kind.parse(self.record, folder, space)
         except KeyError as error:
-            raise PerceptionError(f"{self.source}:{self.line}: the field {error} is missing") from None
+            raise PerceptionError(f"{self.place}: the field {error} is missing") from None
         except (PerceptionError, ValueError, TypeError, OSError) as error:
-            raise PerceptionError(f"{self.source}:{self.line}: {first_line(error)}") from None
+            raise PerceptionError(f"{self.place}: {first_line(error)}") from None
 
 
 def read_labels(path: Path, kind: type[Label]) -> list[LabelledFrame]:
@@ -118,12 +130,12 @@ def read_labels(path: Path, kind: type[Label]) -> list[LabelledFrame]:
     return frames
 
 
-def write_labels(path: Path, frames: Iterable[tuple[Image, Label]], suffix: str = ".png", **common: Any) -> None:
-    """Save frames beside a new label file. `common` fields go on every line."""
+def write_labels(path: Path, frames: Iterable[tuple[Image, Label]], suffix: str = ".png", stamps: list[int] | None = None) -> None:
+    """Write a label file, and its images in a folder of the same name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8") as lines:
         for index, (image, label) in enumerate(frames):
-            record = {label.image_key: image, **label.record(), **common}
+            record = {label.image_key: image, **label.record(), **({"stamp": stamps[index]} if stamps else {})}
             if (label.space != IGNORE).any():
                 record["space"] = label.space
             for key, value in record.items():

@@ -71,3 +71,12 @@ def from_json(points: object) -> Points:
     if array.ndim != 2 or array.shape[1] != 2 or not np.isfinite(array).all():
         raise ValueError("points must be a list of [x, y] numbers")
     return array
+
+
+def densify(line: Points, spacing: float) -> Points:
+    """Add points, so that none is more than `spacing` from the next."""
+    if len(line) < 2:
+        return line
+    pieces = np.maximum(1, np.ceil(np.linalg.norm(np.diff(line, axis=0), axis=1) / spacing))
+    knots = np.concatenate([[0], np.cumsum(pieces)])
+    return np.column_stack([np.interp(np.arange(knots[-1] + 1), knots, values) for values in line.T])

@@ -7,10 +7,20 @@ from typing import Any, ClassVar, Literal
 import cv2
 
 from perception_nodes.core.arrays import Image, Mask, Points, Size
+from perception_nodes.core.images import as_bgr
 from perception_nodes.core.polylines import SHIFT, draw_line, fixed_point, no_points, to_json
 
 Status = Literal["ok", "nothing_found", "blind", "bad_frame", "stale"]
 SAFE_COLOUR = (90, 220, 60)
+
+
+def tint(image: Image, safe_area: Points) -> Image:
+    """A copy of a picture with its safe area in green."""
+    canvas = image.copy()
+    if len(safe_area):
+        cv2.fillPoly(canvas, [fixed_point(safe_area)], SAFE_COLOUR, shift=SHIFT)
+        cv2.addWeighted(canvas, 0.35, image, 0.65, 0, canvas)
+    return canvas
 
 
 @dataclass
@@ -45,10 +55,7 @@ class Result(ABC):
 
     def overlay(self, image: Image) -> Image:
         """A copy of the picture with this result drawn on it."""
-        canvas, scale = image.copy(), max(self.size) / 640
-        if len(self.safe_area):
-            cv2.fillPoly(canvas, [fixed_point(self.safe_area)], SAFE_COLOUR, shift=SHIFT)
-            cv2.addWeighted(canvas, 0.35, image, 0.65, 0, canvas)
+        canvas, scale = tint(as_bgr(image), self.safe_area), max(self.size) / 640
         self._draw(canvas, scale)
         if self.status != "ok":
             corner = round(10 * scale), round(26 * scale)

@@ -15,6 +15,11 @@ from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import from_json, polygon_mask
 
 Tallies = dict[str, Array]
+SAFE_WAY_MEANINGS = {
+    "safe_precision": "Share of the safe area that lies on the true way, short of any labelled obstacle.",
+    "safe_coverage": "Share of the true way, up to the first labelled obstacle, that is in the safe area.",
+    "obstacles_overrun": "Share of frames with a labelled obstacle on the way whose safe area overlaps it. Lower is better.",
+}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Settings. One definition gives the default, the range, the ROS parameter and the CLI option."""
 
+import math
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
@@ -10,11 +11,17 @@ def setting(default: Any, text: str, limits: tuple[float, float] | None = None, 
     return field(default=default, metadata={"help": text, "limits": limits, "choices": choices})
 
 
+def is_unset(value: Any) -> bool:
+    """A number with no sensible default, such as the camera's height, is NaN until it is given."""
+    return isinstance(value, float) and math.isnan(value)
+
+
 def _check(definition: Field[Any], value: Any) -> None:
     kind, limits, choices = type(definition.default), definition.metadata["limits"], definition.metadata["choices"]
-    if type(value) is not kind and not (kind is float and isinstance(value, int | float)):
+    if type(value) is not kind and not (kind is float and isinstance(value, int | float) and not isinstance(value, bool)):
         raise PerceptionError(f"{definition.name} must be of type {kind.__name__}, not {value!r}")
-    if limits and not limits[0] <= value <= limits[1]:
+    unset = is_unset(definition.default) and is_unset(value)
+    if limits and not unset and not limits[0] <= value <= limits[1]:
         raise PerceptionError(f"{definition.name} must be from {limits[0]} to {limits[1]}, not {value}")
     if choices and value not in choices:
         raise PerceptionError(f"{definition.name} must be one of {', '.join(choices)}, not {value!r}")

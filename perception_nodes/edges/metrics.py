@@ -11,8 +11,17 @@ from perception_nodes.edges.labels import Label
 from perception_nodes.edges.matching import Matcher
 from perception_nodes.edges.thinning import suppress_non_maxima, thin
 
-HEADLINE = "ods"
-LOWER_IS_BETTER = {"marked"}
+HEADLINES = ("ods", "safe_coverage", "mask_recall")
+MEANINGS = {
+    "ods": "Boundary F-measure of the strength map, at the best threshold for the set.",
+    "ois": "Boundary F-measure at the best threshold for each frame.",
+    "mask_f": "Boundary F-measure of the mask.",
+    "mask_recall": "Share of the labelled edge pixels that the mask finds.",
+    "marked": "Share of all pixels that the mask marks.",
+    "safe_precision": "Share of the safe area that is sky.",
+    "safe_coverage": "Share of the largest patch of sky that is in the safe area, averaged over frames.",
+    "outline_iou": "IoU of what the obstacle outlines enclose with the labelled obstacles.",
+}
 THRESHOLDS = np.arange(1, 10) / 10
 
 

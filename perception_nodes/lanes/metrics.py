@@ -5,13 +5,20 @@ from scipy.optimize import linear_sum_assignment
 
 from perception_nodes.core.arrays import Array, Points, Size
 from perception_nodes.core.polylines import from_json
-from perception_nodes.core.scoring import Output, Tallies, iou, quotients, ratio, safe_way_tallies
+from perception_nodes.core.scoring import SAFE_WAY_MEANINGS, Output, Tallies, iou, quotients, ratio, safe_way_tallies
 from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.labels import Label
 from perception_nodes.lanes.result import line_mask
 
-HEADLINE = "accuracy"
-LOWER_IS_BETTER = {"fp", "fn", "obstacles_overrun"}
+HEADLINES = ("accuracy",)
+MEANINGS = {
+    "accuracy": "TuSimple's accuracy: the share of right rows on each true line.",
+    "fp": "TuSimple's share of found lines that match none. Lower is better.",
+    "fn": "TuSimple's share of true lines that are missed. Lower is better.",
+    "f1": "CULane's F1, with lines 30/1640 of the width wide, matched at an IoU above 0.5.",
+    "mask_iou": "IoU of the mask with the true lines, drawn as wide.",
+    **SAFE_WAY_MEANINGS,
+}
 TUSIMPLE_TOLERANCE = 20 / 1280  # of the picture's width
 CULANE_WIDTH = 30 / 1640
 

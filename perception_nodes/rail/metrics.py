@@ -5,12 +5,20 @@ import numpy as np
 from perception_nodes.core.arrays import Array
 from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import between, from_json, polygon_mask
-from perception_nodes.core.scoring import Output, Tallies, iou, per_frame, quotients, ratio, safe_way_tallies, share
+from perception_nodes.core.scoring import SAFE_WAY_MEANINGS, Output, Tallies, iou, per_frame, quotients, ratio, safe_way_tallies, share
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
-HEADLINE = "ego_iou"
-LOWER_IS_BETTER = {"obstacles_overrun", "switches_overrun"}
+HEADLINES = ("ego_iou",)
+MEANINGS = {
+    "ego_iou": "IoU of the polygon between the ego rails, averaged over frames.",
+    "reach": "Share of the true ego track's rows that the ego rails cover.",
+    **SAFE_WAY_MEANINGS,
+    "switches_overrun": "Share of frames with a facing switch whose safe area passes it. Lower is better.",
+    "rail_iou": "IoU of the mask's rails with rails 6 % of the gauge wide.",
+    "track_iou": "IoU of the mask's track area.",
+    "mask_miou": "Mean IoU of the mask's three classes.",
+}
 CLASS_NAMES = {RAIL: "rail_iou", TRACK_AREA: "track_iou", BACKGROUND: "background_iou"}
 
 

@@ -20,6 +20,7 @@ from perception_nodes.training.loop import Schedule, Trainer
 from perception_nodes.training.samples import Samples, Source, plain_sample
 
 RENDERED = "rendered scenes"
+UNTRAINED = ("imagenet", "random")  # the starting points that are not model files
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Data:
 def starting_point(task: str, start: str) -> tuple[BaseNetwork, Card]:
     """`start` is `shipped`, `imagenet`, `random` or a model file."""
     kind = part(task, "network").Network
-    if start not in ("imagenet", "random"):
+    if start not in UNTRAINED:
         return load_network(default_model(task) if start == "shipped" else Path(start), task, kind)
     network = kind(**kind.presets["fast"])
     if start == "imagenet":

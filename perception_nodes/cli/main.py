@@ -1,0 +1,57 @@
+"""Parses the command line, and turns bad input into one line on stderr."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from perception_nodes.core.errors import PerceptionError, missing_package
+
+COMMANDS = ("detect", "evaluate", "bag", "train", "render", "play", "demo")
+BAD_INPUT = 2  # 1 is left for scores that fall short
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {message}\n")
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="perception", description="Lanes, UAV obstacle edges and railway track from one camera.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        # A command's docstring is its summary, then its example.
+        module = import_module(f"perception_nodes.cli.{name}")
+        summary, _, example = str(module.__doc__).partition("\n\n")
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=example, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # `--threads` must mean what it says, and codecs must not add their own lines to our message.
+    for name, value in (
+        ("OPENBLAS_NUM_THREADS", "1"),
+        ("OPENCV_FOR_THREADS_NUM", "1"),
+        ("OPENCV_LOG_LEVEL", "SILENT"),
+        ("OPENCV_FFMPEG_LOGLEVEL", "-8"),
+    ):
+        os.environ.setdefault(name, value)
+    try:
+        options = _parser().parse_args(arguments)
+        return int(options.run(options) or 0)
+    except PerceptionError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ImportError as error:
+        message = missing_package(error)
+    except KeyboardInterrupt:
+        return 130
+    print(f"perception: {message}", file=sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,61 @@
+"""Options that several commands have."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any
+
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.labels import LabelledFrame, read_labels
+from perception_nodes.tasks import TASKS, part
+
+
+def add_task(parser: ArgumentParser) -> None:
+    parser.add_argument("task", choices=TASKS, metavar="TASK", help=", ".join(TASKS))
+
+
+def add_topic(parser: ArgumentParser) -> None:
+    parser.add_argument("--topic", help="the camera topic, where a bag has several")
+
+
+def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        value = kind(text)
+        if not low <= value <= high:
+            raise ArgumentTypeError(f"{text} is not from {low} to {high}")
+        return value
+
+    parse.__name__ = kind.__name__  # argparse quotes it
+    return parse
+
+
+def _definitions(task: str) -> dict[str, Field[Any]]:
+    return {definition.name: definition for definition in fields(part(task, "detector").Settings)}
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    """An option for each setting of any detector."""
+    group, by_task = parser.add_argument_group("detector settings"), {task: _definitions(task) for task in TASKS}
+    for name, definition in {name: d for found in by_task.values() for name, d in found.items()}.items():
+        tasks = [task for task in TASKS if name in by_task[task]]
+        scope = "" if len(tasks) == len(TASKS) else f"{', '.join(tasks)}: "
+        text = scope + definition.metadata["help"] + (f" Default {definition.default}." if definition.default else "")
+        kind = type(definition.default)
+        how: dict[str, Any] = {"action": BooleanOptionalAction}
+        if kind is not bool:
+            how = {"type": kind, "choices": definition.metadata["choices"] or None}
+        group.add_argument("--" + name.replace("_", "-"), dest=f"setting_{name}", help=text, **how, metavar="")
+
+
+def settings_of(options: Namespace) -> dict[str, Any]:
+    """The settings that were given."""
+    given = {k.removeprefix("setting_"): v for k, v in vars(options).items() if k.startswith("setting_") and v is not None}
+    for name in given.keys() - _definitions(options.task).keys():
+        raise PerceptionError(f"--{name.replace('_', '-')} is not a setting of {options.task}")
+    return given
+
+
+def labelled_frames(task: str, path: Path) -> list[LabelledFrame]:
+    return read_labels(path, part(task, "labels").Label)

@@ -1,0 +1,109 @@
+"""From pixels to directions, and from directions to metres on the ground."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Points, Size
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.polylines import densify
+from perception_nodes.core.settings import Checked, setting
+
+COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)  # the default 5 steps fall short on wide lenses
+MAX_REPROJECTION = 0.5  # pixels
+
+
+@dataclass(frozen=True)
+class Lens:
+    """A calibration, in pixels of the pictures that arrive."""
+
+    matrix: Array
+    distortion: Array
+    fisheye: bool = False
+
+    @classmethod
+    def from_camera_info(cls, info: Any, size: Size, rectified: bool) -> Lens:
+        """Raises PerceptionError where the message does not describe a picture of this size."""
+        matrix = np.array(np.reshape(info.p, (3, 4))[:, :3] if rectified else np.reshape(info.k, (3, 3)), np.float64)
+        if not np.isfinite(matrix).all() or matrix[0, 0] <= 0 or matrix[1, 1] <= 0 or not info.width * info.height:
+            raise PerceptionError("camera_info says that the camera is uncalibrated")
+        distortion = np.array([] if rectified else info.d, np.float64)
+        fisheye = not rectified and info.distortion_model == "equidistant"
+        if not fisheye and not distortion.any():
+            distortion = np.zeros(4)
+        elif len(distortion) not in COEFFICIENTS.get(info.distortion_model, ()):
+            raise PerceptionError(f"unknown distortion model {info.distortion_model!r} with {len(distortion)} values")
+
+        roi = info.roi
+        scale = np.divide(size, (roi.width or info.width, roi.height or info.height))
+        binned = scale * (info.binning_x or 1, info.binning_y or 1)
+        if abs(binned[0] / binned[1] - 1) > 0.01:
+            # It was either cropped or stretched, and the two give different metres.
+            raise PerceptionError(f"camera_info is for {info.width}x{info.height}, another shape than the image's")
+        matrix[:2, 2] += 0.5 - np.array([roi.x_offset, roi.y_offset])
+        matrix[:2] *= scale[:, None]
+        matrix[:2, 2] -= 0.5
+        return cls(matrix, distortion, fisheye)
+
+    def rays(self, line: Points) -> Array:
+        """A polyline as points at z = 1 in the optical frame, less any that the lens model cannot place."""
+        if not len(line):
+            return np.zeros((0, 3))
+        if not self.fisheye and not self.distortion.any():
+            return np.asarray(np.column_stack([line, np.ones(len(line))]) @ np.linalg.inv(self.matrix).T)
+        pixels = densify(line, self.matrix[0, 0] / 30)[:, None]  # straight edges bend
+        lens, still = (self.matrix, self.distortion), np.zeros(3)
+        if self.fisheye:
+            flat = cv2.fisheye.undistortPoints(pixels, *lens)
+        else:
+            # OpenCV 5 merged the function that takes criteria into the plain one.
+            undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+            flat = undistort(pixels, *lens, R=None, P=None, criteria=CONVERGED)
+        rays = np.dstack([flat, np.ones(flat.shape[:2])])
+        back = (cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints)(rays, still, still, *lens)[0]
+        return np.asarray(rays[np.linalg.norm(back - pixels, axis=2) < MAX_REPROJECTION])
+
+
+@dataclass(frozen=True)
+class Mounting(Checked):
+    """Where the camera sits above flat ground, in REP 103 axes: x forward, y left, z up."""
+
+    ground_frame: str = setting("base_footprint", "Frame on the ground in which metric outputs are given.")
+    camera_height: float = setting(math.nan, "Metres above the ground. Needed for metric outputs.", (0.01, 100.0))
+    camera_pitch: float = setting(math.nan, "Radians, positive looking down. Needed for metric outputs.", (-1.57, 1.571))
+    camera_roll: float = setting(0.0, "Radians, positive with the right side down.", (-3.142, 3.142))
+    camera_yaw: float = setting(0.0, "Radians, positive looking left.", (-3.142, 3.142))
+    camera_x: float = setting(0.0, "Metres ahead of the ground frame's origin.", (-500.0, 500.0))
+    camera_y: float = setting(0.0, "Metres left of the ground frame's origin.", (-500.0, 500.0))
+    max_range: float = setting(60.0, "Metric outputs end this many metres ahead of the camera.", (1.0, 1000.0))
+
+    @property
+    def known(self) -> bool:
+        return not math.isnan(self.camera_height + self.camera_pitch)
+
+    def on_ground(self, rays: Array) -> Points:
+        """Where a polyline of optical rays meets the ground, cut off at `max_range`."""
+        body = rays[:, [2, 0, 1]] * (1, -1, -1)
+        level = body @ (_rotation(1, self.camera_pitch) @ _rotation(0, self.camera_roll)).T
+        # Positive within range. Cutting rays, not ground points, also copes with those above the horizon.
+        room = -level[:, 2] * self.max_range - np.abs(level[:, 0]) * self.camera_height
+        inside = room > 0
+        crossed = np.flatnonzero(inside[:-1] != inside[1:])
+        share = (room[crossed] / (room[crossed] - room[crossed + 1]))[:, None]
+        cuts = level[crossed] + share * (level[crossed + 1] - level[crossed])
+        kept = np.insert(level, crossed + 1, cuts, axis=0)[np.insert(inside, crossed + 1, True)]
+        return self.from_camera(kept[:, :2] * self.camera_height / -kept[:, 2:])
+
+    def from_camera(self, points: Points) -> Points:
+        """Ground points ahead and left of the camera, in the ground frame."""
+        return np.asarray(points @ _rotation(2, self.camera_yaw)[:2, :2].T + (self.camera_x, self.camera_y))
+
+
+def _rotation(axis: int, angle: float) -> Array:
+    return cv2.Rodrigues(np.eye(3)[axis] * angle)[0]

@@ -1,0 +1,79 @@
+"""Frames from whatever the user names: an image, a folder, a video or a bag."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Image
+from perception_nodes.core.encodings import decode_message
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.images import IMAGE_SUFFIXES, list_images, read_image
+from perception_nodes.evaluation.bags import SECOND, Bag, is_bag, nanoseconds
+
+DEFAULT_RATE = 30.0  # frames a second, where the input does not say
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    stamp: int | None  # nanoseconds; None for a frame that stands alone
+    decode: Callable[[], Image]  # raises BadFrameError
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.stamp is None else self.stamp / SECOND
+
+
+@dataclass(frozen=True)
+class Input:
+    frames: Iterator[Frame]
+    count: int
+
+
+def open_input(path: Path, topic: str | None = None, sequence: bool = False) -> Input:
+    path.stat()
+    if is_bag(path):
+        bag = Bag(path, topic)
+        frames = (
+            Frame(f"{index:06d}", nanoseconds(message.header.stamp), partial(decode_message, message))
+            for index, (_, message) in enumerate(bag.messages())
+        )
+        return Input(frames, bag.count)
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return _images(list_images(path) if path.is_dir() else [path], sequence)
+    return _video(path)
+
+
+def _images(paths: list[Path], sequence: bool) -> Input:
+    stem, uses = Counter(path.stem for path in paths).most_common(1)[0]
+    if uses > 1:
+        raise PerceptionError(f"{paths[0].parent}: {uses} images are named {stem}, so their results would clash")
+    frames = (
+        Frame(path.stem, round(index * SECOND / DEFAULT_RATE) if sequence else None, partial(read_image, path))
+        for index, path in enumerate(paths)
+    )
+    return Input(frames, len(paths))
+
+
+def _video(path: Path) -> Input:
+    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    if not capture.isOpened():
+        raise PerceptionError(f"{path}: not an image, a video or a bag, or a damaged one")
+    rate, promised = capture.get(cv2.CAP_PROP_FPS) or DEFAULT_RATE, max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+
+    def frames() -> Iterator[Frame]:
+        for index in count():
+            found, image = capture.read()
+            if not found:
+                break
+            yield Frame(f"{index:06d}", round(index * SECOND / rate), partial(np.asarray, image))
+        if index == 0:
+            raise PerceptionError(f"{path}: the video has no frame that can be decoded")
+
+    return Input(frames(), promised)

@@ -1,0 +1,60 @@
+"""What a node says about itself on `/diagnostics`."""
+
+import time
+from statistics import median
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+from perception_nodes.core.arrays import Image
+from perception_nodes.core.result import Result
+
+FROZEN_AFTER = 1.0  # seconds of one picture
+LEVELS = {
+    "ok": DiagnosticStatus.OK,
+    "nothing_found": DiagnosticStatus.OK,
+    "blind": DiagnosticStatus.WARN,
+    "bad_frame": DiagnosticStatus.ERROR,
+    "stale": DiagnosticStatus.ERROR,
+}
+
+
+class Health:
+    def __init__(self) -> None:
+        self._level, self._message = DiagnosticStatus.WARN, "waiting for the first frame"
+        self._frames = self._bad_frames = 0
+        self._since = time.monotonic()
+        self._timings: list[tuple[float, float]] = []
+        self._glimpse: Image | None = None
+        self._changed = self._since
+
+    def note(self, level: bytes, message: str) -> None:
+        self._level, self._message = level, message
+
+    def note_result(self, result: Result) -> None:
+        self.note(LEVELS[result.status], f"{result.status}: {result.reason}" if result.reason else result.status)
+
+    def note_frame(self, result: Result, image: Image | None, took: float, age: float) -> None:
+        self.note_result(result)
+        self._frames += 1
+        self._bad_frames += image is None
+        self._timings.append((took, age))
+        # Sensor noise changes every live picture, so a few thousand pixels are enough to compare.
+        now, glimpse = time.monotonic(), None if image is None else image[::16, ::16].copy()
+        if glimpse is None or self._glimpse is None or not np.array_equal(glimpse, self._glimpse):
+            self._changed = now
+        elif now - self._changed > FROZEN_AFTER and self._level == DiagnosticStatus.OK:
+            self.note(DiagnosticStatus.WARN, "the picture is frozen, though frames keep coming")
+        self._glimpse = glimpse
+
+    def status(self, name: str, topic: str, facts: dict[str, object]) -> DiagnosticStatus:
+        """Rates and times are those since the previous call."""
+        now = time.monotonic()
+        values = {"rate_hz": f"{len(self._timings) / (now - self._since):.1f}", "frames": self._frames}
+        if self._timings:
+            took, age = (1000 * median(column) for column in zip(*self._timings, strict=True))
+            values |= {"processing_ms": f"{took:.1f}", "age_ms": f"{age:.1f}"}
+        values |= {"bad_frames": self._bad_frames, **facts}
+        self._since, self._timings = now, []
+        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        return DiagnosticStatus(level=self._level, name=name, message=self._message, hardware_id=topic, values=pairs)

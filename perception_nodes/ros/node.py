@@ -1,0 +1,178 @@
+"""The base of the three nodes: a camera in, a detector, results out."""
+
+import re
+import time
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Header
+
+from perception_nodes.core.arrays import Image, Size
+from perception_nodes.core.camera import Lens, Mounting
+from perception_nodes.core.detector import Detector
+from perception_nodes.core.encodings import decode_message
+from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.result import Result
+from perception_nodes.ros.camera_input import CameraInput
+from perception_nodes.ros.health import Health
+from perception_nodes.ros.outputs import Outputs
+from perception_nodes.ros.parameters import Groups, Parameters
+from perception_nodes.ros.settings import NodeSettings
+from perception_nodes.tasks import part
+
+TICK = 0.1  # seconds between looks at the camera's publishers and at the watchdog
+DIAGNOSTICS_PERIOD = 1.0
+CAMERA_PATIENCE = 3.0  # seconds until a silent camera is worth a warning
+LOG_PERIOD = 5.0
+
+
+class PerceptionNode(LifecycleNode):
+    """Configuring loads the model and advertises; activating subscribes to the camera."""
+
+    task: ClassVar[str]
+    default_name: ClassVar[str]
+    on_ground: ClassVar[bool]  # whether results lie on the ground, or are directions
+
+    def __init__(self) -> None:
+        super().__init__(self.default_name)
+        self._kind: type[Detector[Any, Any]] = part(self.task, "detector").Detector
+        self._detector: Detector[Any, Any] | None = None
+        self._outputs: Outputs | None = None
+        self._camera: CameraInput | None = None
+        self._info: CameraInfo | None = None
+        self._calibration = "no camera_info"
+        self._health = Health()
+        self._heard = self._reported = time.monotonic()
+        self._shown: tuple[str, Size] | None = None  # frame id and size of a result that is not withdrawn yet
+        self._ever_heard = False
+        self.failure = ""  # why configuring failed
+
+        kinds = [self._kind.settings_type, NodeSettings, *([Mounting] if self.on_ground else [])]
+        self._settings = Parameters(self, kinds, self._apply)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_subscription(CameraInfo, "camera_info", self._on_info, qos_profile_sensor_data)
+        # Steady time, because a bag's clock stops together with its camera.
+        self.create_timer(TICK, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._health.note(DiagnosticStatus.WARN, "not active")
+
+    @property
+    def settings(self) -> NodeSettings:
+        settings: NodeSettings = self._settings.groups[NodeSettings]
+        return settings
+
+    def _apply(self, changed: Groups) -> None:
+        if self._detector and self._kind.settings_type in changed:
+            self._detector = self._kind(**asdict(changed[self._kind.settings_type]))
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        try:
+            self._detector = self._kind(**asdict(self._settings.groups[self._kind.settings_type]))
+        except Exception as error:  # rclpy would swallow it without a word
+            self.failure = str(error)
+            self.get_logger().error(self.failure)
+            self._health.note(DiagnosticStatus.ERROR, self.failure)
+            return TransitionCallbackReturn.FAILURE
+        self._outputs = Outputs(self, self.task, self._kind.result_type.maps, self.on_ground)
+        self._health.note(DiagnosticStatus.WARN, "not active")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        self._camera = CameraInput(self, self._on_frame)
+        self._heard, self._ever_heard = time.monotonic(), False
+        self._health.note(DiagnosticStatus.WARN, "waiting for the first frame")
+        self.get_logger().info(f"listening on {self._camera.topic}")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        if self._camera:
+            self._camera.close()
+        self._camera = None
+        self._withdraw("the node was stopped")
+        self._health.note(DiagnosticStatus.WARN, "not active")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        if self._outputs:
+            self._outputs.close()
+        self._detector = self._outputs = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        # The publishers stay, so that the withdrawal is delivered.
+        return self.on_deactivate(state)
+
+    def _on_info(self, info: CameraInfo) -> None:
+        self._info = info
+
+    def _on_frame(self, message: Any) -> None:
+        assert self._detector
+        start, image = time.monotonic(), None
+        stamp = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+        try:
+            image = decode_message(message)
+            result = self._detector(image, stamp)
+        except BadFrameError as error:
+            self.get_logger().warning(f"bad frame: {error}", throttle_duration_sec=LOG_PERIOD)
+            # Its own size cannot be trusted, so masks keep the camera's last one.
+            result = self._detector.nothing(self._shown[1] if self._shown else (0, 0), "bad_frame", str(error))
+        self._publish(message.header, result, image)
+        self._heard, self._ever_heard = time.monotonic(), True
+        self._shown = message.header.frame_id, result.size
+        age = self.get_clock().now().nanoseconds * 1e-9 - stamp
+        self._health.note_frame(result, image, self._heard - start, age)
+
+    def _publish(self, header: Header, result: Result, image: Image | None) -> None:
+        assert self._outputs
+        self._outputs.publish_result(header, result)
+        mounting = self._settings.groups.get(Mounting)
+        lens = self._lens(result.size, mounting) if image is not None else None
+        self._outputs.publish_metric(header, result, lens, mounting, self.settings.stale_after)
+        self._outputs.publish_images(header, result, image)
+
+    def _lens(self, size: Size, mounting: Mounting | None) -> Lens | None:
+        """The calibration for metric outputs. Diagnostics say why there is none."""
+        if self._info is None or self._camera is None:
+            return None
+        geometry = self.settings.image_geometry
+        rectified = "rect" in re.split("[/_]", self._camera.topic) if geometry == "auto" else geometry == "rectified"
+        try:
+            if mounting and not mounting.known:
+                raise PerceptionError("camera_height and camera_pitch are not both set")
+            lens = Lens.from_camera_info(self._info, size, rectified)
+        except PerceptionError as error:
+            self._calibration = str(error)
+            return None
+        self._calibration = "ok"
+        return lens
+
+    def _withdraw(self, reason: str) -> None:
+        """Take back the last safe area, once."""
+        if self._shown and self._detector:
+            (frame_id, size), self._shown = self._shown, None
+            result = self._detector.nothing(size, "stale", reason)
+            self._publish(Header(stamp=self.get_clock().now().to_msg(), frame_id=frame_id), result, None)
+            self._health.note_result(result)
+            self._reported = 0.0  # diagnostics follow at once
+
+    def _on_tick(self) -> None:
+        now, camera = time.monotonic(), self._camera
+        if camera:
+            camera.poll()
+            if now - self._heard > self.settings.stale_after:
+                self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
+        if now - self._reported < DIAGNOSTICS_PERIOD:
+            return
+        self._reported = now
+        if camera and not self._ever_heard and now - self._heard > CAMERA_PATIENCE:
+            message = f"no frame on {camera.topic}; image topics that exist: {', '.join(camera.others()) or 'none'}"
+            self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD)
+            self._health.note(DiagnosticStatus.ERROR, message)
+        dropped = camera.dropped if camera and camera.dropped is not None else "unknown"
+        facts: dict[str, object] = {"dropped_frames": dropped, "metric_outputs": self._calibration}
+        status = self._health.status(self.resolve_topic_name("~"), camera.topic if camera else "", facts)
+        self._diagnostics.publish(DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status]))

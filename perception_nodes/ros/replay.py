@@ -1,0 +1,89 @@
+"""Playing a bag to a real node over DDS, one frame at a time, so that none is lost."""
+
+import time
+from collections import defaultdict
+from collections.abc import Generator
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+from perception_nodes.core.labels import LabelledFrame
+from perception_nodes.core.scoring import Output
+from perception_nodes.evaluation.bags import Bag, nanoseconds
+from perception_nodes.evaluation.outputs import Answer
+from perception_nodes.ros.messages import RESULT_TYPES, byte_array, image_message, to_record
+from perception_nodes.ros.sandbox import Sandbox
+from perception_nodes.tasks import part
+
+# A 1 x 1 black PGM file.
+_BLACK = b"P5 1 1 255 \0"
+
+
+def from_bag(message: Any) -> Image | CompressedImage:
+    """A frame that was read from a ROS 1 or ROS 2 bag, as an rclpy message with the same bytes."""
+    stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
+    kind = CompressedImage if hasattr(message, "format") else Image
+    plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types()}
+    return kind(**plain | {"header": Header(stamp=stamp, frame_id=message.header.frame_id), "data": byte_array(message.data)})
+
+
+class LockStep:
+    """Starts a node, and sends it one frame at a time."""
+
+    def __init__(self, sandbox: Sandbox, task: str, parameters: dict[str, Any], compressed: bool = False) -> None:
+        self._sandbox, self._maps = sandbox, part(task, "detector").Detector.result_type.maps
+        self._latest: dict[str, Any] = {}
+        # The camera stops while a frame is scored, which must not end the sequence.
+        self.node = sandbox.start(task, {**parameters, "stale_after": 1e6})
+        self._camera = sandbox.node.create_publisher(CompressedImage if compressed else Image, "image", 1)
+        for name, kind in {"result": RESULT_TYPES[task], **dict.fromkeys(self._maps, Image)}.items():
+            sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self._latest.__setitem__, name), 10)
+        self._connect(compressed)
+
+    def _connect(self, compressed: bool) -> None:
+        """Each side discovers the other in its own time. Only an answer on every topic proves both have."""
+        self._sandbox.wait(self._camera.get_subscription_count, "the node to start")
+        for attempt in count(1):
+            header = Header(stamp=Time(nanosec=attempt), frame_id="probe")
+            if compressed:
+                self._camera.publish(CompressedImage(header=header, format="pgm", data=_BLACK))
+            else:
+                self._camera.publish(image_message(header, np.zeros((1, 1), np.uint8)))
+            if self._sandbox.spin(partial(self._answered, header), 0.2 * attempt):
+                return
+
+    def _answered(self, header: Header) -> bool:
+        return all(name in self._latest and self._latest[name].header == header for name in ("result", *self._maps))
+
+    def send(self, frame: Image | CompressedImage) -> tuple[Output, float]:
+        """The node's output for a frame, and the seconds that it took to come."""
+        self._latest.clear()
+        start = time.perf_counter()
+        self._camera.publish(frame)
+        self._sandbox.wait(partial(self._answered, frame.header), "the node's result")
+        seconds = time.perf_counter() - start
+        record, images = to_record(self._latest["result"]), {name: self._latest[name] for name in self._maps}
+        maps = {name: np.frombuffer(m.data, np.uint8).reshape(m.height, m.width) for name, m in images.items()}
+        return Output(record, {} if record["status"] == "bad_frame" else maps), seconds
+
+
+def through_node(task: str, parameters: dict[str, Any], bag: Bag, frames: list[LabelledFrame]) -> Generator[Answer, None, None]:
+    """The node sees every frame of the bag; those whose stamp is a label's are answered."""
+    waiting = defaultdict(list)
+    for frame, stamp in zip(frames, bag.stamps_of(frames), strict=True):
+        waiting[stamp].append(frame)
+    with Sandbox() as sandbox:
+        node = LockStep(sandbox, task, parameters, bag.compressed)
+        for _, message in bag.messages():
+            output, seconds = node.send(from_bag(message))
+            if labelled := waiting.get(nanoseconds(message.header.stamp)):
+                frame = labelled.pop(0)
+                yield Answer(frame, *frame.load(), output, seconds)
+    for unanswered in waiting.values():
+        for frame in unanswered:
+            yield Answer(frame, *frame.load(), None)

@@ -1,0 +1,16 @@
+"""The settings of a node, beside its detector's."""
+
+from dataclasses import dataclass
+
+from perception_nodes.core.settings import Checked, setting
+
+
+@dataclass(frozen=True)
+class NodeSettings(Checked):
+    autostart: bool = setting(True, "Configure and activate at start, without a lifecycle manager.")
+    stale_after: float = setting(0.5, "Seconds without a frame until the safe area is withdrawn.", (0.05, 1e6))
+    image_geometry: str = setting(
+        "auto",
+        "Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified.",
+        choices=("auto", "raw", "rectified"),
+    )

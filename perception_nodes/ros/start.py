@@ -1,0 +1,71 @@
+"""The nodes' executables. Imports are late, so that a signal or a missing package ends them cleanly."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from perception_nodes.core.errors import PerceptionError, missing_package
+
+
+def _on_signals(action: Callable[[], Any]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())
+
+
+def run(task: str) -> None:
+    _on_signals(lambda: os._exit(0))  # nothing is open yet
+    # Their thread pools would only spin on cores that other nodes need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    try:
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
+
+        from perception_nodes.ros.nodes import NODES
+    except ImportError as error:
+        sys.exit(missing_package(error))
+
+    # With rclpy's own handlers the context would be gone before the safe area could be withdrawn.
+    stop = threading.Event()
+    _on_signals(stop.set)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = NODES[task]()
+        if node.settings.autostart:
+            node.trigger_configure()
+            if node.failure:
+                sys.exit(1)
+            node.trigger_activate()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stop.is_set():
+            executor.spin_once()  # the node's timer wakes it
+        node.on_shutdown(None)
+        node.destroy_node()
+    except PerceptionError as error:
+        sys.exit(str(error))
+    finally:
+        # Python restores the default handlers as it exits, and `ros2 launch` sends a second signal.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        rclpy.try_shutdown()
+
+
+def lane_node() -> None:
+    run("lanes")
+
+
+def edge_node() -> None:
+    run("edges")
+
+
+def rail_node() -> None:
+    run("rail")
+
+
+if __name__ == "__main__":
+    run(sys.argv[1])
