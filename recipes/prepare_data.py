@@ -8,6 +8,7 @@ DATA holds the public sets as docs/training.md lists them. Only training files a
 import argparse
 import json
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.core.images import read_image, write_image
 from perception_nodes.core.labels import GROUND, IGNORE, OBSTACLE, LabelledFrame, read_labels, write_labels
 from perception_nodes.core.polylines import between, polygon_mask
-from perception_nodes.lanes.geometry import lean
+from perception_nodes.lanes.geometry import extend, lean
 from perception_nodes.tasks import part
 from perception_nodes.training.augment import shrink
 
@@ -31,8 +32,9 @@ def frames_of(task: str, *paths: Path) -> list[LabelledFrame]:
 
 def with_obstacles(image: Image, label: Any, boxes: list[list[int]]) -> tuple[Image, Any]:
     """Ground between the outermost lines, and an obstacle in each model-labelled box."""
-    lines = sorted(label.lines, key=lean)
-    for left, right in zip(lines, lines[1:], strict=False):
+    # Down to the bottom row, so that the camera's own bonnet is learned as no obstacle.
+    lines = [extend(line, len(image)) for line in sorted(label.lines, key=lean)]
+    for left, right in pairwise(lines):
         label.space[polygon_mask(between(left, right), label.size)] = GROUND
     # The detector sometimes takes the camera's own bonnet for a car.
     boxes = [box for box in boxes if box[2] - box[0] < 0.75 * label.size[0]]
@@ -92,7 +94,8 @@ def main(data: Path, out: Path, boxes_file: Path, clips: Path) -> None:
     write_labels(out / "culane.jsonl", labelled, ".jpg")
 
     bsds, horizon, wires, camvid = (
-        frames_of("edges", data / "edges" / name / "train.jsonl") for name in ("bsds500", "horizon_uav", "wires", "camvid")
+        frames_of("edges", data / "edges" / name / "train.jsonl")
+        for name in ("bsds500", "horizon_uav", "wires", "camvid")
     )
     nordland = frames_of("rail", data / "rail/nordland/train.jsonl")
     save_scenery(bsds + horizon[::6] + wires[::2] + camvid[::8] + roads[::5], camvid, out / "scenery")

@@ -8,13 +8,20 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from perception_nodes.cli.options import add_settings, add_task, add_topic, settings_of
+from perception_nodes.core.detector import Detector
 from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.files import replacing
 from perception_nodes.core.images import write_image
+from perception_nodes.core.result import Result
 from perception_nodes.tasks import part
+
+if TYPE_CHECKING:
+    from perception_nodes.evaluation.inputs import Frame
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,24 +43,36 @@ def run(options: Namespace) -> None:
     held = (options.input if options.input.is_dir() else options.input.parent).resolve()
     if not options.no_images and held in [(out / name).resolve() for name in folders]:
         raise PerceptionError(f"{options.input}: the images written to {out} would replace this input")
-    out.mkdir(parents=True, exist_ok=True)
-    frames, faults = 0, []
-    with (out / "results.jsonl").open("w", encoding="utf-8") as lines:
-        for frame in tqdm(source.frames, total=source.count or None, unit="frame", delay=1, disable=None):
-            frames += 1
-            try:
-                image = frame.decode()
-                result = detector(image, frame.seconds)
-            except BadFrameError as error:
-                result = detector.nothing((0, 0), "bad_frame", str(error))
-                faults.append(str(error) if str(options.input) in str(error) else f"{options.input}: {error}")
-            print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
-            if not options.no_images and result.status != "bad_frame":
-                for name in result.maps:
-                    write_image(out / name / f"{frame.name}.png", getattr(result, name)())
-                write_image(out / "overlay" / f"{frame.name}.jpg", result.overlay(image))
-    if faults and len(faults) == frames:
-        raise PerceptionError(faults[0])
+    frames, faults, cut_short = 0, [], None
+    # Input that yields nothing must not cost the user an earlier run's results.
+    with replacing(out / "results.jsonl") as draft, draft.open("w", encoding="utf-8") as lines:
+        try:
+            for frame in tqdm(source.frames, total=source.count or None, unit="frame", delay=1, disable=None):
+                result = _detect(detector, frame, None if options.no_images else out)
+                print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
+                frames += 1
+                if result.status == "bad_frame":
+                    faults.append(result.reason if frame.name in result.reason else f"{options.input}: {result.reason}")
+        except (PerceptionError, KeyboardInterrupt) as error:
+            cut_short = error
+        if len(faults) == frames:
+            raise cut_short or PerceptionError(faults[0])
+    if cut_short:
+        raise cut_short
     if faults:
         print(f"perception: {len(faults)} of {frames} frames are bad, the first: {faults[0]}", file=sys.stderr)
     print(f"{frames} frame{'s' * (frames != 1)}: {out / 'results.jsonl'}")
+
+
+def _detect(detector: Detector[Any, Result], frame: "Frame", out: Path | None) -> Result:
+    """One frame's result. Its images go into `out`."""
+    try:
+        image = frame.decode()
+        result = detector(image, frame.seconds)
+    except BadFrameError as error:
+        return detector.nothing((0, 0), "bad_frame", str(error))
+    if out:
+        for name in result.maps:
+            write_image(out / name / f"{frame.name}.png", getattr(result, name)())
+        write_image(out / "overlay" / f"{frame.name}.jpg", result.overlay(image))
+    return result

@@ -26,7 +26,11 @@ def _parser() -> Parser:
         module = import_module(f"perception_nodes.cli.{name}")
         summary, _, example = str(module.__doc__).partition("\n\n")
         command = commands.add_parser(
-            name, help=summary, description=summary, epilog=example, formatter_class=argparse.RawDescriptionHelpFormatter
+            name,
+            help=summary,
+            description=summary,
+            epilog=example,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -51,7 +51,9 @@ def add_settings(parser: ArgumentParser) -> None:
 
 def settings_of(options: Namespace) -> dict[str, Any]:
     """The settings that were given."""
-    given = {k.removeprefix("setting_"): v for k, v in vars(options).items() if k.startswith("setting_") and v is not None}
+    given = {
+        k.removeprefix("setting_"): v for k, v in vars(options).items() if k.startswith("setting_") and v is not None
+    }
     for name in given.keys() - _definitions(options.task).keys():
         raise PerceptionError(f"--{name.replace('_', '-')} is not a setting of {options.task}")
     return given

@@ -48,7 +48,9 @@ def render(task: str, out: Path, seeds: Iterable[int], frames: int, size: Size, 
         raise PerceptionError(f"{out}: name the label file, such as {out}.jsonl")
     scenery, draw = Scenery(photos), part(task, "scenes").render
     moments = [(seed, index * FRAME_PERIOD) for seed in seeds for index in range(frames)]
-    scenes = (draw(seed, size, scenery, time / 1e9) for seed, time in tqdm(moments, unit="frame", delay=1, disable=None))
+    scenes = (
+        draw(seed, size, scenery, time / 1e9) for seed, time in tqdm(moments, unit="frame", delay=1, disable=None)
+    )
     stamps = [(n // frames + 1) * (frames * FRAME_PERIOD + SCENE_GAP) + time for n, (_, time) in enumerate(moments)]
     write_labels(out, scenes, stamps=stamps if frames > 1 else None)
 

@@ -76,7 +76,9 @@ class Mounting(Checked):
 
     ground_frame: str = setting("base_footprint", "Frame on the ground in which metric outputs are given.")
     camera_height: float = setting(math.nan, "Metres above the ground. Needed for metric outputs.", (0.01, 100.0))
-    camera_pitch: float = setting(math.nan, "Radians, positive looking down. Needed for metric outputs.", (-1.57, 1.571))
+    camera_pitch: float = setting(
+        math.nan, "Radians, positive looking down. Needed for metric outputs.", (-1.57, 1.571)
+    )
     camera_roll: float = setting(0.0, "Radians, positive with the right side down.", (-3.142, 3.142))
     camera_yaw: float = setting(0.0, "Radians, positive looking left.", (-3.142, 3.142))
     camera_x: float = setting(0.0, "Metres ahead of the ground frame's origin.", (-500.0, 500.0))
@@ -106,4 +108,4 @@ class Mounting(Checked):
 
 
 def _rotation(axis: int, angle: float) -> Array:
-    return cv2.Rodrigues(np.eye(3)[axis] * angle)[0]
+    return np.asarray(cv2.Rodrigues(np.eye(3)[axis] * angle)[0])

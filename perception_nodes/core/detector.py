@@ -4,12 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
-import cv2
-import numpy as np
-
-from perception_nodes.core.arrays import Array, Image, Size, size_of
+from perception_nodes.core.arrays import Array, Size, size_of
 from perception_nodes.core.backends import open_backend
-from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.images import as_bgr, resize
 from perception_nodes.core.quality import blindness
 from perception_nodes.core.result import Result, Status

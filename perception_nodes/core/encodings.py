@@ -85,7 +85,7 @@ def _decode_compressed(description: str, data: Array) -> Image:
     camera = description.partition(";")[0].strip()
     if camera in DEPTH_ENCODINGS or "compressedDepth" in description:
         raise BadFrameError(f"{description[:40]} is a depth image, not a picture")
-    image = decode_image(data)
+    image = decode_image(data.tobytes())
     if camera.startswith("bayer_") and "compressed bgr" not in description:
         return _convert(cv2.extractChannel(image, 0), _layout(camera))
     return image

@@ -24,7 +24,7 @@ def check_size(width: int, height: int) -> None:
         raise BadFrameError(f"{width}x{height} is above the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def decode_image(data: bytes | Array, flags: int = PICTURE) -> Array:
+def decode_image(data: bytes, flags: int = PICTURE) -> Array:
     """Decode an image file's bytes. Pillow reads the header, so a huge image is refused unread."""
     try:
         with warnings.catch_warnings():

@@ -130,7 +130,9 @@ def read_labels(path: Path, kind: type[Label]) -> list[LabelledFrame]:
     return frames
 
 
-def write_labels(path: Path, frames: Iterable[tuple[Image, Label]], suffix: str = ".png", stamps: list[int] | None = None) -> None:
+def write_labels(
+    path: Path, frames: Iterable[tuple[Image, Label]], suffix: str = ".png", stamps: list[int] | None = None
+) -> None:
     """Write a label file, and its images in a folder of the same name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8") as lines:

@@ -33,7 +33,7 @@ def between(left: Points, right: Points) -> Points:
 
 
 def fixed_point(points: Points) -> Array:
-    return np.round(np.clip(points, -30_000, 30_000) * 2**SHIFT).astype(np.int32)
+    return np.asarray(np.round(np.clip(points, -30_000, 30_000) * 2**SHIFT), np.int32)
 
 
 def polygon_mask(polygon: Points, size: Size) -> Mask:

@@ -18,7 +18,7 @@ Tallies = dict[str, Array]
 SAFE_WAY_MEANINGS = {
     "safe_precision": "Share of the safe area that lies on the true way, short of any labelled obstacle.",
     "safe_coverage": "Share of the true way, up to the first labelled obstacle, that is in the safe area.",
-    "obstacles_overrun": "Share of frames with a labelled obstacle on the way whose safe area overlaps it. Lower is better.",
+    "obstacles_overrun": "Share of obstructed frames whose safe area overlaps the obstacle. Lower is better.",
 }
 
 

@@ -18,7 +18,9 @@ def is_unset(value: Any) -> bool:
 
 def _check(definition: Field[Any], value: Any) -> None:
     kind, limits, choices = type(definition.default), definition.metadata["limits"], definition.metadata["choices"]
-    if type(value) is not kind and not (kind is float and isinstance(value, int | float) and not isinstance(value, bool)):
+    if type(value) is not kind and not (
+        kind is float and isinstance(value, int | float) and not isinstance(value, bool)
+    ):
         raise PerceptionError(f"{definition.name} must be of type {kind.__name__}, not {value!r}")
     unset = is_unset(definition.default) and is_unset(value)
     if limits and not unset and not limits[0] <= value <= limits[1]:

@@ -47,7 +47,8 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
 
     def _interpret(self, maps: list[Array], size: Size) -> EdgeResult:
         (edges,), (obstacle, sky, ground) = maps
-        strength = cv2.convertScaleAbs(edges, alpha=255)
+        # The four pixels of a cell are predicted apart; unblurred, their ripple would double the crests.
+        strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         safe_area = self._safe_area(sky + ground if self.settings.ground_is_free else sky, sky, size)
         obstacles = [
             Obstacle(np.clip(rescale(outline, size_of(sky), size), 0, np.subtract(size, 1)))

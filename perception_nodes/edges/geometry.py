@@ -1,5 +1,7 @@
 """Polygons from the edge network's maps."""
 
+from typing import TypeAlias
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,9 @@ from perception_nodes.core.runs import Run, overlap, row_runs
 
 MIN_OPENING = 2  # cells that neighbouring columns of the safe area must share
 MAX_OBSTACLES = 64
+
+# The area so far, a row, its run, and the entry that this one continues.
+Entry: TypeAlias = tuple[int, int, Run, "Entry | None"]
 
 
 def largest_opening(free: Mask) -> Points:
@@ -23,8 +28,6 @@ def largest_opening(free: Mask) -> Points:
 
 def _best_chain(free: Mask) -> tuple[int, Points]:
     """The area and outline of the largest stack of overlapping runs, one for each row."""
-    # An entry is (area so far, row, run, the entry that it continues).
-    Entry = tuple[int, int, Run, "Entry | None"]
     best: Entry | None = None
     previous: list[Entry] = []
     for row, runs in enumerate(row_runs(free)):
@@ -34,7 +37,7 @@ def _best_chain(free: Mask) -> tuple[int, Points]:
                 continue
             below = None
             for entry in previous:
-                if overlap(entry[2], run) >= MIN_OPENING and (below is None or entry[0] > below[0]):
+                if (below is None or entry[0] > below[0]) and _passable(entry, run):
                     below = entry
             current.append((run[1] - run[0] + (below[0] if below else 0), row, run, below))
             if best is None or current[-1][0] > best[0]:
@@ -48,6 +51,11 @@ def _best_chain(free: Mask) -> tuple[int, Points]:
         return 0, no_points()
     rows, first, last = np.array(chain, float).T
     return area, between(_staircase(first, rows, np.maximum), _staircase(last, rows, np.minimum))
+
+
+def _passable(entry: Entry, run: Run) -> bool:
+    """Three rows in a row must share an opening, or the two sides would touch on the middle one."""
+    return overlap(entry[2], run) >= MIN_OPENING and (entry[3] is None or overlap(entry[3][2], run) >= MIN_OPENING)
 
 
 def _staircase(x: Points, rows: Points, inner: np.ufunc) -> Points:

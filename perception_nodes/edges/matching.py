@@ -39,7 +39,9 @@ class Matcher:
         # Each row gets a spare column of its own, so that a full matching exists. Costs are whole
         # numbers, which the solver needs in order to be quick, and above zero, which means no link.
         spare = np.arange(height)
-        costs = np.concatenate([np.round(100 * pairs["v"]), np.full(height, round(100 * UNMATCHED_COST * self._radius))])
+        costs = np.concatenate(
+            [np.round(100 * pairs["v"]), np.full(height, round(100 * UNMATCHED_COST * self._radius))]
+        )
         graph = csr_matrix((costs + 1, (np.concatenate([rows, spare]), np.concatenate([columns, width + spare]))))
         rows, columns = min_weight_full_bipartite_matching(graph)
         return np.asarray(candidates[(rows if ours_are_rows else columns)[columns < width]])

@@ -1,5 +1,6 @@
 """The multiscale edge network: separable residuals, top-guided fusion, eight-direction difference."""
 
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import torch
@@ -68,23 +69,28 @@ class Network(BaseNetwork):
     def __init__(self, fusion: list[int]) -> None:
         """`fusion` gives the fused maps' widths at strides 2 to 32."""
         super().__init__()
-        self.encoder: Pyramid = MobileEncoder(slim=True)
+        self.encoder: Pyramid = MobileEncoder(slim=False)
         self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(self.encoder.widths, fusion, strict=True))
         # Sky and a pale wall look alike close up; the rest of the picture tells them apart.
         self.context = nn.Sequential(nn.Conv2d(self.encoder.widths[-1], 64, 1), nn.ReLU(), nn.Conv2d(64, fusion[-1], 1))
-        self.guides = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in zip(fusion, fusion[1:], strict=False))
+        self.guides = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in pairwise(fusion))
         self.blocks = nn.ModuleList([separable(fusion[0], fusion[0]), *(SeparableResidual(w, w) for w in fusion[1:])])
         # The three finest scales give evidence for each of the four pixels in a stride-2 cell.
-        self.differences = nn.ModuleList(Difference(fusion[level], 2 << level, 4) for level in range(3))
+        differences = [Difference(fusion[level], 2 << level, 4) for level in range(3)]
+        self.differences = nn.ModuleList(differences)
         self.head = nn.Conv2d(fusion[0], 4 + 3, 1)
-        self.dropout = nn.Dropout2d(0.1)
+        # Start with edges rare, and a cell's four pixels alike, so that no chequered pattern must be unlearned.
+        with torch.no_grad():
+            for layer in (self.head, *(difference.weigh for difference in differences)):
+                layer.weight[:4] = layer.weight[0].clone()
+            self.head.get_parameter("bias")[:4] = -2
 
     def raw(self, images: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.encoder(normalise(images))
         top = self.laterals[-1](maps[-1]) + self.context(maps[-1].mean((2, 3), keepdim=True))
-        fused = [self.blocks[-1](self.dropout(top))]
+        fused = [self.blocks[-1](top)]
         for level in reversed(range(len(self.guides))):
-            lateral = self.laterals[level](self.dropout(maps[level]) if level > 1 else maps[level])
+            lateral = self.laterals[level](maps[level])
             fused.insert(0, self.blocks[level](lateral + upsample(self.guides[level](fused[0]))))
         cascade = self.differences[2](fused[2])
         for level in (1, 0):
@@ -108,6 +114,6 @@ class Network(BaseNetwork):
             + targets["not_sky"] * torch.logaddexp(obstacle, ground)
         )
         return {
-            "edges": 4 * binary_loss(edges[:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, 6.0),
-            "space": 2 * weighted_mean(surprise, targets["space_weight"]),
+            "edges": 8 * binary_loss(edges[:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, 6.0),
+            "space": weighted_mean(surprise, targets["space_weight"]),
         }

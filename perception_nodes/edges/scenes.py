@@ -56,7 +56,9 @@ def _country(rng: Generator, scenery: Scenery, label: Label, time: float) -> Ima
     for _ in range(rng.choice([0, 1, 3, 6])):  # buildings
         left, wide = rng.uniform(-0.1, 1) * width - 2 * shift, rng.uniform(0.05, 0.35) * width
         foot, top = horizon + height * rng.uniform(0.2, 0.35), horizon - height * rng.uniform(0, 0.6)
-        corners = np.array([[left, foot], [left, top], [left + wide, top + rng.normal(0, 0.15) * wide], [left + wide, foot]])
+        corners = np.array(
+            [[left, foot], [left, top], [left + wide, top + rng.normal(0, 0.15) * wide], [left + wide, foot]]
+        )
         lay(image, label, _facade(rng, scenery, label.size, True), cover([corners], image))
     return image
 

@@ -14,8 +14,9 @@ def suppress_non_maxima(strength: Mask, among: Mask | None = None) -> Mask:
     soft = cv2.GaussianBlur(values, (7, 7), 1.5)
     where = np.flatnonzero(strength >= FAINT if among is None else among)
     xx, xy, yy = (cv2.Sobel(soft, -1, dx, dy).ravel()[where] for dx, dy in ((2, 0), (1, 1), (0, 2)))
-    # Across a ridge is the direction in which the strength curves down most.
-    angle = 0.5 * np.arctan2(-2 * xy, yy - xx)
+    # Across a ridge the strength curves most: down on its crest, up on its flanks.
+    sign = np.where(xx + yy > 0, np.float32(1), np.float32(-1))
+    angle = 0.5 * np.arctan2(2 * xy * sign, (xx - yy) * sign)
     across = np.column_stack([np.cos(angle), np.sin(angle)])
     rows, columns = np.divmod(where, strength.shape[1])
     centres = np.column_stack([columns, rows]).astype(np.float32)
@@ -30,7 +31,7 @@ def _sample(values: Mask, points: Array) -> Array:
     # OpenCV wants the points as an image whose sides fit in 16 bits.
     grid = np.zeros((len(points) // 1024 + 1, 1024, 2), np.float32)
     grid.reshape(-1, 2)[: len(points)] = points
-    found = cv2.remap(values, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    found = cv2.remap(values, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(found.ravel()[: len(points)])
 
 
@@ -38,7 +39,7 @@ def _removable(turn: int) -> Array:
     """For each pattern of eight neighbours, whether Guo and Hall's thinning removes the centre."""
     x = [(np.arange(256) >> (bit + turn) % 8 & 1).astype(bool) for bit in range(9)]
     crossings = sum((~x[i] & (x[i + 1] | x[i + 2])).astype(int) for i in (0, 2, 4, 6))
-    fewer = np.minimum(*(sum((x[i + j] | x[i + j + 1]).astype(int) for i in (0, 2, 4, 6)) for j in (0, 1)))
+    fewer = np.min([np.sum([x[i + j] | x[i + j + 1] for i in (0, 2, 4, 6)], axis=0) for j in (0, 1)], axis=0)
     return np.asarray((crossings == 1) & (fewer >= 2) & (fewer <= 3) & ~((x[1] | x[2] | ~x[7]) & x[0]), np.uint8)
 
 
@@ -52,5 +53,5 @@ def thin(edges: Mask) -> Mask:
     while count != (count := cv2.countNonZero(edges)):
         for removable in _PASSES:
             pattern = cv2.filter2D(edges, -1, _NEIGHBOUR_BITS, borderType=cv2.BORDER_CONSTANT)
-            edges &= ~cv2.LUT(pattern, removable)
+            edges = cv2.subtract(edges, cv2.LUT(pattern, removable))
     return edges.view(bool)

@@ -44,7 +44,9 @@ class Bag:
         path.stat()  # a missing bag is reported as missing, not as damaged
         self.path = path
         with self._reading() as reader:
-            cameras = {c.topic: c.msgtype for c in reader.connections if c.msgtype in (IMAGE, COMPRESSED) and c.msgcount}
+            cameras = {
+                c.topic: c.msgtype for c in reader.connections if c.msgtype in (IMAGE, COMPRESSED) and c.msgcount
+            }
             self.topic = self._choose(sorted(cameras), topic)
             self.compressed = cameras[self.topic] == COMPRESSED
             self.count = sum(c.msgcount for c in reader.connections if c.topic == self.topic)

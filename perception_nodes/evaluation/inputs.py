@@ -68,12 +68,17 @@ def _video(path: Path) -> Input:
     rate, promised = capture.get(cv2.CAP_PROP_FPS) or DEFAULT_RATE, max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
 
     def frames() -> Iterator[Frame]:
+        reached = 0.0
         for index in count():
             found, image = capture.read()
             if not found:
                 break
+            reached = max(reached, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             yield Frame(f"{index:06d}", round(index * SECOND / rate), partial(np.asarray, image))
         if index == 0:
             raise PerceptionError(f"{path}: the video has no frame that can be decoded")
+        # Some containers only estimate their length, so a small shortfall means nothing.
+        if index < 0.9 * promised and reached < 0.9 * promised / rate - 1:
+            raise PerceptionError(f"{path}: the video is partial: it ends after {index} of {promised} frames")
 
     return Input(frames(), promised)

@@ -34,10 +34,9 @@ def _page(evaluation: Evaluation, about: dict[str, str]) -> str:
     facts = {**about, "frames": f"{len(evaluation.frames)} ({statuses})"}
     fact_rows = "".join(f"<tr><td>{escape(key)}<td>{escape(value)}" for key, value in facts.items())
     score_rows = "".join(
-        "<tr><td>{}<td><b>{:.3f}</b><td>{:.3f} to {:.3f}<td class=note>{}".format(
-            name, value, *evaluation.intervals[name], escape(metrics.MEANINGS[name])
-        )
-        for name, value in evaluation.scores.items()
+        f"<tr><td>{name}<td><b>{evaluation.scores[name]:.3f}</b><td>{low:.3f} to {high:.3f}"
+        f"<td class=note>{escape(metrics.MEANINGS[name])}"
+        for name, (low, high) in evaluation.intervals.items()
     )
     headline = next((name for name in metrics.HEADLINES if name in evaluation.scores), "")
     pictures = "".join(

@@ -50,10 +50,11 @@ class LaneDetector(detector.Detector[Settings, LaneResult]):
 
     def _safe_lane(self, lines: list[Points], ego: Mask, blocked: Mask) -> Corridor | None:
         lane = ego_lane(lines, len(ego))
-        if not lane:
+        if not lane or len(lane) < MIN_SAFE_ROWS:
             return None
         # Lines may start above the bottom row, and what stands before their start blocks the way too.
-        approach = Corridor.of(*(extend(side, len(ego)) for side in lane.sides), len(ego)) if len(lane) > 1 else lane
+        left, right = (extend(side, len(ego)) for side in lane.sides)
+        approach = Corridor.of(left, right, len(ego))
         obstructed = approach.across(blocked).max(axis=1) >= self.settings.obstacle_threshold
         lane = lane.until(lane.rows <= approach.rows[obstructed].max(initial=-np.inf) + 1)
         # Were a line missed, the next two would span two lanes; the network's own ego lane must agree.

@@ -31,7 +31,8 @@ class Label(labels.Label):
         rows = np.array(record["h_samples"], np.float64)
         if rows.ndim != 1 or not (np.diff(rows) > 0).all():
             raise ValueError("h_samples must be a list of increasing rows")
-        lines, kerbs = [], []
+        lines: list[Points] = []
+        kerbs: list[int] = []
         painted = record.get("painted", [True] * len(record["lanes"]))
         if len(painted) != len(record["lanes"]):
             raise ValueError("painted must have one entry for each lane")

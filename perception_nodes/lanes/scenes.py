@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from perception_nodes.core.arrays import Array, Image, Size
-from perception_nodes.core.labels import IGNORE
+from perception_nodes.core.labels import GROUND
 from perception_nodes.core.scenery.ground import DISTANCES, Ground, Viewpoint, winding
 from perception_nodes.core.scenery.paint import blend, colour, shade
 from perception_nodes.core.scenery.photos import Scenery, grain
@@ -89,10 +89,15 @@ def _markings(stage: Stage, lines: Array, tone: float) -> None:
         for shift in (-width, width) if rng.random() < 0.12 else (0,):
             ground.band(layer, x + shift, width * rng.choice([1, 1, 1, 1.7]), pattern * rng.uniform(0.6, 1))
     if rng.random() < 0.3:  # arrows and lettering, which are not lines
-        centre, near = rng.choice(lines[:-1]) + (lines[1] - lines[0]) / 2, 40 - (ground.travelled + rng.uniform(0, 45)) % 45
+        centre, near = (
+            rng.choice(lines[:-1]) + (lines[1] - lines[0]) / 2,
+            40 - (ground.travelled + rng.uniform(0, 45)) % 45,
+        )
         if rng.random() < 0.5:
             ground.band(white, centre, 0.15, ground.stretch(near, near + 3))
-            ground.band(white, centre, np.clip(near + 5 - ground.distance, 0, 2) * 0.4, ground.stretch(near + 3, near + 5))
+            ground.band(
+                white, centre, np.clip(near + 5 - ground.distance, 0, 2) * 0.4, ground.stretch(near + 3, near + 5)
+            )
         else:
             for x in np.arange(-1, 1.1, rng.uniform(0.3, 1)):
                 ground.band(white, centre + x, rng.uniform(0.1, 0.45), ground.stretch(near, near + 2.5))
@@ -111,7 +116,7 @@ def _bonnet(stage: Stage, image: Image) -> int:
     paint = np.full_like(image, colour(rng, 5, 120, 0.2))
     blend(paint, image[::-1].copy(), np.full(alpha.shape, rng.uniform(0, 0.3)))
     blend(image, paint, alpha)
-    stage.space[alpha > 0] = IGNORE
+    stage.space[alpha > 0] = GROUND  # it is not in the way
     return int(top)
 
 

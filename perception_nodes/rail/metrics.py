@@ -5,7 +5,17 @@ import numpy as np
 from perception_nodes.core.arrays import Array
 from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import between, from_json, polygon_mask
-from perception_nodes.core.scoring import SAFE_WAY_MEANINGS, Output, Tallies, iou, per_frame, quotients, ratio, safe_way_tallies, share
+from perception_nodes.core.scoring import (
+    SAFE_WAY_MEANINGS,
+    Output,
+    Tallies,
+    iou,
+    per_frame,
+    quotients,
+    ratio,
+    safe_way_tallies,
+    share,
+)
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
@@ -28,14 +38,16 @@ def score(output: Output, label: Label) -> Tallies:
     truth = polygon_mask(between(ego.left, ego.right), label.size) if ego else np.zeros_like(found)
     tallies = {
         "ego_iou": per_frame(iou(found, truth)),
-        "reach": per_frame(share((found & truth).any(axis=1), truth.any(axis=1))),
+        "reach": per_frame(share((found & truth).max(axis=1), truth.max(axis=1))),
         **safe_way_tallies(safe, label.corridor(ego) if ego else None, label.space),
-        "switches_overrun": _switches_overrun(safe.any(axis=1), label),
+        "switches_overrun": _switches_overrun(safe.max(axis=1), label),
     }
     rail, track = label.shares()
     classes = BACKGROUND - (track >= 0.5).astype(np.uint8) - (rail >= 0.5)
     judged = (label.space != OBSTACLE) | (classes == BACKGROUND) if label.all_tracks else classes != BACKGROUND
-    return tallies | {name: iou((output.maps["mask"] == c) & judged, (classes == c) & judged) for c, name in CLASS_NAMES.items()}
+    return tallies | {
+        name: iou((output.maps["mask"] == c) & judged, (classes == c) & judged) for c, name in CLASS_NAMES.items()
+    }
 
 
 def _switches_overrun(safe_rows: Array, label: Label) -> Array:

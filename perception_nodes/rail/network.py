@@ -1,5 +1,6 @@
 """Track segmentation: Sep_ECA blocks, ASPP, a pixel decoder and mask classification."""
 
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import torch
@@ -66,7 +67,7 @@ class Network(BaseNetwork):
         self.exit_flow = nn.Sequential(SepECA(deepest, deepest), SepECA(deepest, deepest))
         self.aspp = ASPP(deepest, decoder[-1], rates)
         self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(skips, decoder, strict=False))
-        self.narrow = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in zip(decoder, decoder[1:], strict=False))
+        self.narrow = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in pairwise(decoder))
         self.fuse = nn.ModuleList(
             [
                 ConvNorm(decoder[0], decoder[0], 3),

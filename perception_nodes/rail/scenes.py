@@ -56,7 +56,9 @@ def _bed(stage: Stage, ways: list[Way], snow: bool) -> None:
     """Ballast and sleepers, and what may cover them: snow, weeds or a level crossing."""
     rng, ground = stage.rng, stage.ground
     stone = colour(rng, 45, 165, 0.03) * (1 + rng.uniform(0, 0.25) * np.array([-1, -0.2, 0.6]))
-    ballast = ground.texture(grain(rng, stone, rng.uniform(0.08, 0.45), 1.3), rng.uniform(0.02, 0.05), rng.uniform(1, 5))
+    ballast = ground.texture(
+        grain(rng, stone, rng.uniform(0.08, 0.45), 1.3), rng.uniform(0.02, 0.05), rng.uniform(1, 5)
+    )
     bed, sleepers, dirt = ground.layer(), ground.layer(), ground.layer()
     bed_width, pitch = rng.uniform(3.2, 8), rng.uniform(0.55, 0.7)
     bars = ground.dashes(pitch, rng.uniform(0.18, 0.3))

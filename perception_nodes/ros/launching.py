@@ -78,13 +78,20 @@ def _replay(context: LaunchContext) -> list[Node]:
     remappings = [("image", _argument(context, "image"))]
     # Either is pointless without the other.
     player = _process(
-        context, executable="perception", arguments=arguments, remappings=remappings, output="screen", on_exit=Shutdown()
+        context,
+        executable="perception",
+        arguments=arguments,
+        remappings=remappings,
+        output="screen",
+        on_exit=Shutdown(),
     )
     return [*_node_and_view(context, _argument(context, "task"), on_exit=Shutdown()), player]
 
 
 def _declared() -> list[DeclareLaunchArgument]:
-    return [DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in ARGUMENTS.items()]
+    return [
+        DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in ARGUMENTS.items()
+    ]
 
 
 def task_launch(task: str) -> LaunchDescription:

@@ -31,14 +31,16 @@ def to_message(kind: Any, record: Any) -> Any:
     if kind is msg.Pixel:
         return kind(x=record[0], y=record[1])
     fields = _fields(kind).items()
-    return kind(**{name: [to_message(item, x) for x in record[name]] if item else record[name] for name, item in fields})
+    return kind(
+        **{name: [to_message(item, x) for x in record[name]] if item else record[name] for name, item in fields}
+    )
 
 
 def to_record(message: Any) -> Any:
     if isinstance(message, msg.Pixel):
         return [message.x, message.y]
     record = {}
-    for name, item in _fields(type(message)).items():
+    for name, item in _fields(message.__class__).items():
         value = getattr(message, name)
         record[name] = [to_record(x) for x in value] if item else np.asarray(value).tolist()
     return record

@@ -18,6 +18,7 @@ from perception_nodes.core.detector import Detector
 from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.result import Result
+from perception_nodes.core.settings import Checked
 from perception_nodes.ros.camera_input import CameraInput
 from perception_nodes.ros.health import Health
 from perception_nodes.ros.outputs import Outputs
@@ -52,13 +53,16 @@ class PerceptionNode(LifecycleNode):
         self._ever_heard = False
         self.failure = ""  # why configuring failed
 
-        kinds = [self._kind.settings_type, NodeSettings, *([Mounting] if self.on_ground else [])]
-        self._settings = Parameters(self, kinds, self._apply)
+        self._settings = Parameters(self, self.setting_types(), self._apply)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_subscription(CameraInfo, "camera_info", self._on_info, qos_profile_sensor_data)
         # Steady time, because a bag's clock stops together with its camera.
         self.create_timer(TICK, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._health.note(DiagnosticStatus.WARN, "not active")
+
+    @classmethod
+    def setting_types(cls) -> list[type[Checked]]:
+        return [part(cls.task, "detector").Settings, NodeSettings, *([Mounting] if cls.on_ground else [])]
 
     @property
     def settings(self) -> NodeSettings:
@@ -68,6 +72,13 @@ class PerceptionNode(LifecycleNode):
     def _apply(self, changed: Groups) -> None:
         if self._detector and self._kind.settings_type in changed:
             self._detector = self._kind(**asdict(changed[self._kind.settings_type]))
+
+    def _LifecycleNodeMixin__change_state(self, transition_id: int) -> TransitionCallbackReturn:
+        # rclpy lets a request for an impossible transition end the process, and has no hook for it.
+        if all(transition[0] != transition_id for transition in self._state_machine.available_transitions):
+            self.get_logger().warning(f"no transition {transition_id} from this state; is `autostart` meant to be on?")
+            return TransitionCallbackReturn.FAILURE
+        return super()._LifecycleNodeMixin__change_state(transition_id)
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
@@ -175,4 +186,6 @@ class PerceptionNode(LifecycleNode):
         dropped = camera.dropped if camera and camera.dropped is not None else "unknown"
         facts: dict[str, object] = {"dropped_frames": dropped, "metric_outputs": self._calibration}
         status = self._health.status(self.resolve_topic_name("~"), camera.topic if camera else "", facts)
-        self._diagnostics.publish(DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status]))
+        self._diagnostics.publish(
+            DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
+        )

@@ -53,7 +53,8 @@ class Outputs:
         # Without a picture the overlay still shows the status, so that no old safe area stays on screen.
         shape = result.height, result.width, 3
         self._offer(
-            "overlay", lambda: image_message(header, result.overlay(np.zeros(shape, np.uint8) if image is None else image))
+            "overlay",
+            lambda: image_message(header, result.overlay(np.zeros(shape, np.uint8) if image is None else image)),
         )
 
     def publish_metric(

@@ -29,7 +29,9 @@ def from_bag(message: Any) -> Image | CompressedImage:
     stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
     kind = CompressedImage if hasattr(message, "format") else Image
     plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types()}
-    return kind(**plain | {"header": Header(stamp=stamp, frame_id=message.header.frame_id), "data": byte_array(message.data)})
+    return kind(
+        **plain | {"header": Header(stamp=stamp, frame_id=message.header.frame_id), "data": byte_array(message.data)}
+    )
 
 
 class LockStep:
@@ -72,7 +74,9 @@ class LockStep:
         return Output(record, {} if record["status"] == "bad_frame" else maps), seconds
 
 
-def through_node(task: str, parameters: dict[str, Any], bag: Bag, frames: list[LabelledFrame]) -> Generator[Answer, None, None]:
+def through_node(
+    task: str, parameters: dict[str, Any], bag: Bag, frames: list[LabelledFrame]
+) -> Generator[Answer, None, None]:
     """The node sees every frame of the bag; those whose stamp is a label's are answered."""
     waiting = defaultdict(list)
     for frame, stamp in zip(frames, bag.stamps_of(frames), strict=True):

@@ -6,7 +6,7 @@ import copy
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,8 +85,17 @@ class Trainer:
         samples.seed += self.step  # a resumed run must not see the same samples again
         loader = DataLoader(samples, self.schedule.batch, num_workers=self.schedule.workers, pin_memory=self.cuda)
         gradients = self._graphed() if self.cuda else self._gradients
-        last = saved = time.monotonic()
         self.network.train()
+        try:
+            self._train(loader, gradients, validation)
+        finally:
+            if all(value.isfinite().all() for value in self._pairs[1]):
+                self.save()
+
+    def _train(
+        self, loader: Iterable[Batch], gradients: Callable[[Batch], Tensor], validation: list[dict[str, Array]]
+    ) -> None:
+        last = saved = time.monotonic()
         with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", disable=None) as bar:
             for batch in loader:
                 if self.progress >= 1:
@@ -116,7 +125,7 @@ class Trainer:
     def _gradients(self, batch: Batch) -> Tensor:
         self.optimiser.zero_grad()
         loss = torch.stack(list(self._losses(self.network, batch, True).values())).sum()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)
         return loss.detach()
 
@@ -127,7 +136,7 @@ class Trainer:
         def replay(batch: Batch) -> Tensor:
             if not inputs:
                 inputs.update({name: value.to(self.device) for name, value in batch.items()})
-                stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+                stream = torch.cuda.Stream()
                 stream.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(stream):
                     for _ in range(3):  # lets cuDNN choose its kernels

@@ -22,7 +22,8 @@ def vary(images: Tensor) -> Tensor:
     light = functional.interpolate(torch.randn(count, 1, 3, 4, device=x.device), (height, width), mode="bilinear")
     x = x * (draw(-0.6, 0.35, 0.7) + draw(-0.1, 0.1, 0.6, colours=3) + light * draw(0, 0.25, 0.4)).exp()
     x = torch.lerp(x, draw(0.3, 0.9), draw(0, 0.45, 0.2))  # haze and flare
-    soft = functional.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+    soft = (x + x.roll(1, 2) + x.roll(-1, 2) + x.roll(1, 3) + x.roll(-1, 3)) / 5
     x = torch.lerp(x, soft, draw(-0.8, 1, 0.4))  # sharpening and blur
-    x = x + torch.randn_like(x) * draw(0, 0.18, 0.5) ** 2
+    # One field of noise serves the whole batch: on a CPU, drawing it is the slowest step here.
+    x = torch.addcmul(x, torch.randn_like(x[:1]), draw(0, 0.18, 0.5) ** 2)
     return (x.clamp(0, 1) * 255).permute(0, 2, 3, 1)

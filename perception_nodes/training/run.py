@@ -58,7 +58,9 @@ def _sources(task: str, data: Data) -> list[Source]:
         raise PerceptionError(f"--shares needs one number for each of the {len(data.files)} label files")
     sets = [_checked(task, path) for path in data.files]
     shares = data.shares or [float(len(frames)) for frames in sets]
-    real = [Source(frames, (1 - data.rendered) * share / sum(shares)) for frames, share in zip(sets, shares, strict=True)]
+    real = [
+        Source(frames, (1 - data.rendered) * share / sum(shares)) for frames, share in zip(sets, shares, strict=True)
+    ]
     return [*real, Source([], data.rendered if real else 1.0)]
 
 
@@ -78,6 +80,5 @@ def train(task: str, data: Data, start: str, schedule: Schedule, out: Path, seed
     trainer = Trainer(network, schedule, checkpoint, card.to_json())
     trainer.save()  # shows at once whether the folder can be written
     trainer.run(Samples(task, sources, data.photos, seed), validation)
-    trainer.save()
     export(trainer.average, card, out)
     checkpoint.unlink()

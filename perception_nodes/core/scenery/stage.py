@@ -104,13 +104,13 @@ class Stage:
             if distance < ground.distance[0]:
                 (x, foot), (_, head) = ground.project(lateral, np.full(2, distance), np.array([0, height]))
                 _stand(self.image, self.space, sprite, (x, foot), foot - head)
-        distance = np.concatenate([np.full(ground.top, ground.distance[0]), ground.distance])[:, None]
+        ahead = np.concatenate([np.full(ground.top, ground.distance[0]), ground.distance])[:, None]
         if rng.random() < 0.25:
-            haze = rng.uniform(0.2, 0.85) * (1 - np.exp(-distance / rng.uniform(40, 200)))
+            haze = rng.uniform(0.2, 0.85) * (1 - np.exp(-ahead / rng.uniform(40, 200)))
             blend(self.image, colour(rng, 130, 230, 0.03), np.broadcast_to(haze, self.space.shape))
         if rng.random() < 0.13:
             sideways = np.linspace(-1, 1, self.image.shape[1]) ** 2 / rng.uniform(0.2, 1)
-            beam = np.exp(-sideways) / (1 + (distance / rng.uniform(15, 40)) ** 2)
+            beam = np.exp(-sideways) / (1 + (ahead / rng.uniform(15, 40)) ** 2)
             shade(self.image, rng.uniform(0.08, 0.3) + rng.uniform(0.5, 1) * beam)
         return through_lens(rng, self.image)
 

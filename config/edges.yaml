@@ -1,0 +1,29 @@
+# The defaults of edge_node. Copy this file, and pass the copy as params_file.
+/**:
+  ros__parameters:
+    # Model file; empty for the shipped weights.
+    model: ""
+    # What runs the network. (onnxruntime, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, torch, torch-cuda)
+    backend: "onnxruntime"
+    # CPU threads for the network. (1 to 64)
+    threads: 1
+    # Weight of Otsu's threshold in the edge threshold. (0 to 2)
+    otsu_weight: 0.5
+    # Weight of the strongest edge in the edge threshold. (0 to 1)
+    peak_weight: 0.2
+    # The least strength that counts as an edge. (0.01 to 1)
+    min_strength: 0.25
+    # A direction is free where its sky score reaches this. (0.5 to 1)
+    free_threshold: 0.8
+    # The safe area's distance from all else, as a share of the diagonal. (0 to 0.5)
+    margin: 0.008
+    # Count open ground as free too, for level flight.
+    ground_is_free: false
+    # Frames for which a direction must be free before it is safe. (1 to 100)
+    settle_frames: 3
+    # Configure and activate at start, without a lifecycle manager.
+    autostart: true
+    # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)
+    stale_after: 0.5
+    # Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified. (auto, raw, rectified)
+    image_geometry: "auto"

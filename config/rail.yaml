@@ -1,0 +1,35 @@
+# The defaults of rail_node. Copy this file, and pass the copy as params_file.
+/**:
+  ros__parameters:
+    # Model file; empty for the shipped weights.
+    model: ""
+    # What runs the network. (onnxruntime, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, torch, torch-cuda)
+    backend: "onnxruntime"
+    # CPU threads for the network. (1 to 64)
+    threads: 1
+    # A facing switch lies where its score reaches this. (0.01 to 0.9)
+    switch_threshold: 0.5
+    # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
+    obstacle_threshold: 0.4
+    # Configure and activate at start, without a lifecycle manager.
+    autostart: true
+    # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)
+    stale_after: 0.5
+    # Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified. (auto, raw, rectified)
+    image_geometry: "auto"
+    # Frame on the ground in which metric outputs are given.
+    ground_frame: "base_footprint"
+    # Metres above the ground. Needed for metric outputs. (0.01 to 100)
+    # camera_height:
+    # Radians, positive looking down. Needed for metric outputs. (-1.57 to 1.571)
+    # camera_pitch:
+    # Radians, positive with the right side down. (-3.142 to 3.142)
+    camera_roll: 0.0
+    # Radians, positive looking left. (-3.142 to 3.142)
+    camera_yaw: 0.0
+    # Metres ahead of the ground frame's origin. (-500 to 500)
+    camera_x: 0.0
+    # Metres left of the ground frame's origin. (-500 to 500)
+    camera_y: 0.0
+    # Metric outputs end this many metres ahead of the camera. (1 to 1000)
+    max_range: 60.0

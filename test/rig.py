@@ -1,0 +1,81 @@
+"""A camera and a listener for a real node process."""
+
+from collections import defaultdict
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from perception_nodes.ros.messages import RESULT_TYPES, image_message
+
+from helpers import scene
+
+WAIT = 60
+
+
+class Rig:
+    def __init__(self, sandbox, task="lanes", namespace=""):
+        self.sandbox, self.task, self.namespace = sandbox, task, namespace
+        self.base = sandbox.namespace + namespace
+        self.heard, self.statuses, self.sent = defaultdict(list), [], 0
+        self.image = scene(task)[0]
+        self.listen("result", RESULT_TYPES[task])
+        sandbox.node.create_subscription(DiagnosticArray, "diagnostics", lambda m: self.statuses.extend(m.status), 10)
+
+    def start(self, **parameters):
+        self.node = self.sandbox.start(self.task, {"stale_after": 1e6} | parameters, self.namespace)
+        return self
+
+    def plug_in(self, kind=Image, topic="image", reliable=True):
+        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        qos = QoSProfile(depth=100, reliability=policy)
+        self.camera = self.sandbox.node.create_publisher(kind, f"{self.base}/{topic}", qos)
+        return self
+
+    def listen(self, name, kind):
+        self.sandbox.node.create_subscription(kind, f"{self.base}/{self.task}/{name}", self.heard[name].append, 100)
+
+    def wait(self, condition):
+        self.sandbox.wait(condition, "the test's condition", WAIT)
+
+    def frame(self, image=None):
+        return image_message(Header(frame_id="camera"), self.image if image is None else image)
+
+    def send(self, frame, stamp=None):
+        self.sent += 1
+        frame.header.stamp = stamp or Time(sec=100 + self.sent // 20, nanosec=self.sent % 20 * 50_000_000)
+        self.camera.publish(frame)
+
+    def answer(self, frame=None, topic="result", stamp=None, until=lambda message: True):
+        """Send a frame until it is answered on a topic, since discovery may still be under way."""
+        frame, heard = frame or self.frame(), self.heard[topic]
+
+        def header(message):
+            return (message.markers[0] if topic == "markers" else message).header
+
+        def answers():
+            return [message for message in heard if header(message).stamp == frame.header.stamp and until(message)]
+
+        for attempt in range(1, 35):
+            heard.clear()
+            self.send(frame, stamp)
+            if self.sandbox.spin(answers, 0.1 * attempt):
+                return answers()[0]
+        raise AssertionError(f"no answer on {topic}\n{self.node.log}")
+
+    def call(self, kind, service, **fields):
+        client = self.sandbox.node.create_client(kind, f"{self.base}/{self.task}/{service}")
+        self.wait(client.service_is_ready)
+        self.sandbox.spin(lambda: False, 0.3)  # a reply is lost if the node has not discovered us yet
+        future = client.call_async(kind.Request(**fields))
+        self.wait(future.done)
+        return future.result()
+
+    def diagnosis(self, level, words):
+        def found():
+            return [status for status in self.statuses if status.level == level and words in status.message]
+
+        self.wait(found)
+        return {value.key: value.value for value in found()[-1].values}

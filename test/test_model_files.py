@@ -1,0 +1,53 @@
+import numpy as np
+import onnx
+import pytest
+
+from perception_nodes import LaneDetector, PerceptionError
+from perception_nodes.core.model_file import FORMAT_VERSION, default_model, seal
+from perception_nodes.tasks import part
+
+from helpers import detector, scene
+
+SHIPPED = default_model("lanes").read_bytes()
+
+
+def test_shipped_models_are_small_valid_and_say_what_they_saw(task):
+    card = detector(task).backend.card
+    assert (card.task, card.preset, card.format_version) == (task, "fast", FORMAT_VERSION)
+    assert "rendered scenes" in card.training_data
+    assert default_model(task).stat().st_size < 10_000_000
+    onnx.checker.check_model(default_model(task))
+
+
+@pytest.mark.parametrize("size", [(640, 360), (300, 500)])
+def test_the_back_ends_agree(task, size):
+    default, torch = detector(task).backend, part(task, "detector").Detector(backend="torch").backend
+    image, _ = scene(task, size=default.card.preprocessing.input_size(size))
+    for ours, theirs in zip(default(image), torch(image), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "damaged"),
+        (SHIPPED[: len(SHIPPED) // 2], "damaged"),
+        (SHIPPED[:2_000_000] + bytes([SHIPPED[2_000_000] ^ 1]) + SHIPPED[2_000_001:], "damaged"),
+        (default_model("rail").read_bytes(), "a model for rail"),
+        (seal(SHIPPED.replace(b'"format_version": 1', b'"format_version": 9')), "needs a newer"),
+    ],
+    ids=["missing", "empty", "cut", "one bit", "other task", "newer"],
+)
+@pytest.mark.parametrize("backend", ["onnxruntime", "torch"])
+def test_a_bad_model_file_is_an_error(content, cause, backend, tmp_path):
+    path = tmp_path / "bad.onnx"
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(PerceptionError, match=f"bad.onnx.*{cause}"):
+        LaneDetector(model=path, backend=backend)
+
+
+def test_an_absent_back_end_is_an_error():
+    with pytest.raises(PerceptionError, match="TensorrtExecutionProvider"):
+        LaneDetector(backend="onnxruntime-tensorrt")

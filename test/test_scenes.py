@@ -1,0 +1,66 @@
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes.core.labels import read_labels, write_labels
+from perception_nodes.core.scenery.photos import Scenery
+from perception_nodes.tasks import part
+
+from helpers import scene
+
+
+def difference(first, second):
+    return np.abs(cv2.blur(first, (15, 15)).astype(int) - cv2.blur(second, (15, 15))).mean()
+
+
+def test_a_seed_gives_one_scene_that_moves_smoothly(task):
+    moves = []
+    for seed in range(12):
+        now, again, soon, other = (
+            scene(task, s, (320, 180), t)[0] for s, t in ((seed, 1), (seed, 1), (seed, 1.03), (99, 1))
+        )
+        assert np.array_equal(now, again)
+        assert difference(now, soon) < 0.25 * difference(now, other)
+        moves.append(not np.array_equal(now, soon))
+    assert sum(moves) >= 9  # a plain wall looks the same from anywhere
+
+
+@pytest.mark.parametrize("size", [(128, 128), (200, 480), (900, 200)])
+def test_any_aspect(task, size):
+    for seed in range(6):
+        image, label = scene(task, seed, size, time=seed * 7.0)
+        assert image.shape == (size[1], size[0], 3)
+        assert label.size == size
+
+
+def test_photographs_are_used(task, tmp_path):
+    cv2.imwrite(str(tmp_path / "magenta.png"), np.full((90, 120, 3), (255, 0, 255), np.uint8))
+
+    def magenta(scenery):
+        images = np.array([part(task, "scenes").render(seed, (160, 128), scenery)[0] for seed in range(12)], int)
+        return (np.minimum(images[..., 0], images[..., 2]) - images[..., 1] > 110).mean()
+
+    assert magenta(Scenery(tmp_path)) > 0.03 + 3 * magenta(Scenery())
+
+
+def test_lane_labels_lie_on_the_paint():
+    gains = []
+    for seed in range(15):
+        image, label = scene("lanes", seed)
+        red = image[..., 2].astype(int)
+        for line in label.lines:
+            x, y = line[(line[:, 0] > 30) & (line[:, 0] < 610)][:60].round().astype(int).T
+            if len(x) == 60:
+                gains.append([np.mean(red[y, x + shift] - red[y, x + 25]) for shift in range(-8, 9)])
+    assert abs(np.mean(gains, axis=0).argmax() - 8) <= 1
+
+
+def test_labels_survive_their_file(task, tmp_path):
+    scenes = [scene(task, seed) for seed in range(4)]
+    write_labels(tmp_path / "labels.jsonl", scenes)
+    frames = read_labels(tmp_path / "labels.jsonl", part(task, "labels").Label)
+    for frame, (image, label) in zip(frames, scenes, strict=True):
+        read_image, read_label = frame.load()
+        assert np.array_equal(read_image, image)
+        assert np.array_equal(read_label.space, label.space)
+        np.testing.assert_equal(read_label.record(), label.record())

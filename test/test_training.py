@@ -1,0 +1,101 @@
+import copy
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import default_collate
+
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.labels import OBSTACLE
+from perception_nodes.core.model_file import default_model
+from perception_nodes.core.polylines import x_at
+from perception_nodes.core.view import ViewRange
+from perception_nodes.tasks import part
+from perception_nodes.training.augment import random_view
+from perception_nodes.training.loop import Schedule, Trainer
+from perception_nodes.training.run import starting_point
+from perception_nodes.training.samples import Samples, Source
+
+from helpers import detector, scene
+
+
+def rendered(task):
+    return Samples(task, [Source([], 1)], None, 0)
+
+
+def schedule(steps):
+    return Schedule(minutes=1, steps=steps, batch=2, rate=3e-3, workers=0, device="cpu")
+
+
+def test_the_network_learns_from_random_weights(task, tmp_path):
+    torch.manual_seed(0)
+    network, _ = starting_point(task, "random")
+    unseen = default_collate(list(islice(Samples(task, [Source([], 1)], None, 99), 4)))
+
+    def loss():
+        with torch.no_grad():
+            targets = {name: value.float() for name, value in unseen.items()}
+            return sum(copy.deepcopy(network).train().losses(targets["image"], targets).values())
+
+    before = loss()
+    Trainer(network, schedule(20), tmp_path / "checkpoint", "").run(rendered(task), [])
+    assert loss() < 0.85 * before
+
+
+def test_a_run_resumes_with_its_weights_and_moments(tmp_path):
+    def trainer(steps, identity="a run"):
+        return Trainer(starting_point("lanes", "random")[0], schedule(steps), tmp_path / "checkpoint", identity)
+
+    first = trainer(2)
+    first.run(rendered("lanes"), [])
+    second = trainer(4)
+    assert second.step == 2
+    # From here on the two must take the very same steps.
+    first.schedule = second.schedule
+    for each in (first, second):
+        torch.manual_seed(1)
+        each.run(rendered("lanes"), [])
+    assert second.step == 4
+    torch.testing.assert_close(second.average.state_dict(), first.average.state_dict())
+    with pytest.raises(PerceptionError, match="other data"):
+        trainer(4, "another run")
+
+
+def test_train_writes_a_model_that_detect_uses(task, tmp_path, perception):
+    labels, model = tmp_path / "mine.jsonl", tmp_path / "mine.onnx"
+    assert perception("render", task, "--scenes", 2, "--out", labels)[0] == 0
+    assert perception("train", task, labels, "--val", labels, "--steps", 2, "--batch", 2, "--out", model)[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "mine.jsonl", "mine.onnx"]
+
+    tuned, shipped = part(task, "detector").Detector(model=model).backend, detector(task).backend
+    assert tuned.card.training_data == [*shipped.card.training_data, "mine.jsonl (2 frames)"]
+    image, _ = scene(task, size=tuned.card.preprocessing.input_size((640, 640)))
+    change = np.abs(tuned(image)[0] - shipped(image)[0]).mean()
+    assert 0 < change < 0.05  # it trained, and from the shipped weights
+    assert b"/perception_nodes/" not in model.read_bytes()  # no source paths
+    assert perception("detect", task, tmp_path / "mine/images", "--model", model, "--out", tmp_path / "out")[0] == 0
+
+
+def test_a_failed_run_leaves_the_old_model(tmp_path, perception, monkeypatch):
+    model = tmp_path / "model.onnx"
+    model.write_bytes(default_model("lanes").read_bytes())
+
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "_update", interrupt)
+    assert perception("train", "lanes", "--steps", 2, "--batch", 2, "--out", model)[0] == 130
+    assert model.read_bytes() == default_model("lanes").read_bytes()
+    assert (tmp_path / "model.onnx.checkpoint").exists()
+
+
+def test_labels_move_with_the_picture():
+    rng, (_, label) = np.random.default_rng(0), scene("rail")
+    label.space[:] = np.where(label.corridor(label.ego).coverage(label.size) > 0.5, OBSTACLE, 255)
+    for _ in range(20):
+        moved = label.warped(random_view(rng, label.size, ViewRange((448, 256), (0.6, 1.1), 6)))
+        by_map, by_lines = moved.space == OBSTACLE, moved.corridor(moved.ego).coverage(moved.size) > 0.5
+        rows = np.flatnonzero(by_lines.any(axis=1))[:-15]
+        assert (by_map & by_lines)[rows].sum() > 0.93 * (by_map | by_lines)[rows].sum()
+        assert (x_at(moved.ego.left, rows) < x_at(moved.ego.right, rows)).all()  # mirroring swaps the rails
