@@ -4,5 +4,5 @@ from setuptools import find_packages, setup
 
 setup(
     packages=find_packages(include=["perception_nodes", "perception_nodes.*"]),
-    package_data={"perception_nodes": ["py.typed", "weights/*"]},
+    package_data={"perception_nodes": ["py.typed", "ros/*.xml", "weights/*"]},
 )

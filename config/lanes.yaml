@@ -8,7 +8,7 @@
     # CPU threads for the network. (1 to 64)
     threads: 1
     # Lines below this confidence are dropped. (0.05 to 1)
-    min_confidence: 0.5
+    min_confidence: 0.55
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.4
     # Configure and activate at start, without a lifecycle manager.

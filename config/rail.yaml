@@ -9,6 +9,8 @@
     threads: 1
     # A facing switch lies where its score reaches this. (0.01 to 0.9)
     switch_threshold: 0.5
+    # The safe area ends where the switch score reaches this. (0.01 to 0.9)
+    switch_doubt: 0.25
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.4
     # Configure and activate at start, without a lifecycle manager.

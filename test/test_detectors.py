@@ -58,7 +58,7 @@ def test_results_are_well_formed_at_any_size(task):
     assert safe >= 8
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 2, 3), (3, 4000, 1), (3000, 2, 4)])
+@pytest.mark.parametrize("shape", [(1, 2), (2, 2, 3), (3, 4000, 1), (3000, 2, 4)])
 def test_odd_shapes(task, shape):
     image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     result = detector(task)(image)

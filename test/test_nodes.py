@@ -15,6 +15,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -109,20 +110,25 @@ def test_a_busy_node_skips_to_the_newest_frame(sandbox):
     rig.heard["result"].clear()
     frame = rig.frame(cv2.resize(rig.image, (128, 72)))
     rig.node.process.send_signal(signal.SIGSTOP)  # as busy as can be
-    for _ in range(12):
+    for _ in range(30):
         rig.send(frame)
     rig.node.process.send_signal(signal.SIGCONT)
     rig.wait(lambda: any(result.header == frame.header for result in rig.heard["result"]))
-    assert len(rig.heard["result"]) < 6
-    rig.wait(lambda: int(rig.diagnosis(DiagnosticStatus.OK, "ok")["dropped_frames"]) > 6)
+    assert len(rig.heard["result"]) < 15
+    rig.wait(lambda: int(rig.diagnosis(DiagnosticStatus.OK, "ok")["dropped_frames"]) > 15)
 
 
-def test_odd_stamps_with_simulated_time_and_no_clock(sandbox):
+@pytest.mark.parametrize("paused_clock", [False, True])
+def test_old_looping_and_zero_stamps_in_simulated_time(paused_clock, sandbox):
     rig = Rig(sandbox).plug_in().start(use_sim_time=True, stale_after=2.0)
+    if paused_clock:
+        clock = sandbox.node.create_publisher(Clock, "clock", 1)
+        sandbox.node.create_timer(0.05, lambda: clock.publish(Clock(clock=Time(sec=77))))
     for seconds in (1_400_000_000, 5, 0, 0):
         stamp = Time(sec=seconds)
         assert rig.answer(stamp=stamp, until=lambda result: result.status != "stale").status == "ok"
     rig.wait(lambda: rig.heard["result"][-1].status == "stale")
+    assert rig.heard["result"][-1].header.stamp.sec == 77 * paused_clock
 
 
 def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):

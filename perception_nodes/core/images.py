@@ -14,11 +14,12 @@ from perception_nodes.core.errors import BadFrameError, PerceptionError
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
+JPEG_END = b"\xff\xd9"
 PICTURE = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 
 
 def check_size(width: int, height: int) -> None:
-    if width <= 0 or height <= 0:
+    if width * height <= 1:  # OpenCV 4.5 cannot handle a lone pixel
         raise BadFrameError(f"the size is {width}x{height}")
     if width * height > MAX_PIXELS:
         raise BadFrameError(f"{width}x{height} is above the limit of {MAX_PIXELS // 10**6} megapixels")
@@ -26,14 +27,19 @@ def check_size(width: int, height: int) -> None:
 
 def decode_image(data: bytes, flags: int = PICTURE) -> Array:
     """Decode an image file's bytes. Pillow reads the header, so a huge image is refused unread."""
+    stream = io.BytesIO(data)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
-            check_size(*PIL.Image.open(io.BytesIO(data)).size)
+            header = PIL.Image.open(stream)
     except PIL.Image.DecompressionBombError:
         raise BadFrameError(f"the image is above the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except (OSError, ValueError):
         raise BadFrameError("not an image, or a damaged one") from None
+    check_size(*header.size)
+    # OpenCV 4 fills the rest of a cut-off JPEG with grey, which could pass for road or sky.
+    if header.format in ("JPEG", "MPO") and data.find(JPEG_END, stream.tell()) < 0:
+        raise BadFrameError("the JPEG is cut off")
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise BadFrameError("the image data is damaged")

@@ -14,7 +14,8 @@ def pooled(values: Mask, stride: int) -> Mask:
 
 
 def blocked_targets(space: Mask, way: Mask, stride: int) -> dict[str, Mask]:
-    """Where something stands on the ground. Cells of the vehicle's own `way` count most."""
+    """Where something stands on the ground. The vehicle's own `way` counts most, and each of its rows alike."""
     obstacle, ground = pooled(space == OBSTACLE, stride), pooled(space == GROUND, stride)
     known = obstacle + ground
-    return {"blocked": obstacle / np.maximum(known, 1e-3), "blocked_weight": known * (1 + 4 * way)}
+    emphasis = 0.1 + 0.3 * way.shape[1] * way / (way.sum(1, keepdims=True) + 8)
+    return {"blocked": obstacle / np.maximum(known, 1e-3), "blocked_weight": known * emphasis}

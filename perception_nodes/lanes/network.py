@@ -80,7 +80,7 @@ class Network(BaseNetwork):
         return {
             "line": 8 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),
             "ego": binary_loss(ego, targets["ego"], targets["ego_weight"]),
-            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
+            "blocked": 3 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
             "offset": weighted_mean(_huber(offset, targets["offset"]), near_line),
             "slope": weighted_mean(_huber(slope, targets["slope"]), near_line),
         }

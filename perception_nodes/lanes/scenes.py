@@ -122,5 +122,5 @@ def _bonnet(stage: Stage, image: Image) -> int:
 
 def add_obstacles(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
     """Augment any labelled picture, in place."""
-    if rng.random() < 0.3 and (lane := ego_lane(label.lines, len(image))):
+    if rng.random() < 0.4 and (lane := ego_lane(label.lines, len(image))):
         obstruct(rng, scenery, image, label.space, lane, 3.5)

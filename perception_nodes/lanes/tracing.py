@@ -12,9 +12,9 @@ from perception_nodes.core.polylines import smooth
 FOLLOW = 0.2  # a line goes on while its score reaches this
 END = 0.4  # and ends where its score last reached this
 MAX_GAP = 5  # rows
-MIN_ROWS = 5
+MIN_ROWS = 7
 MAX_SEEDS = 24  # bounds the time that noise can take
-STIFFNESS = 30.0
+STIFFNESS = 300.0
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ SAFE_GAUGE = 4.0  # cells; on a narrower track a person or a switch would go uns
 @dataclass(frozen=True)
 class Settings(ModelSettings):
     switch_threshold: float = setting(0.5, "A facing switch lies where its score reaches this.", (0.01, 0.9))
+    switch_doubt: float = setting(0.25, "The safe area ends where the switch score reaches this.", (0.01, 0.9))
     obstacle_threshold: float = setting(0.4, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
@@ -35,14 +36,16 @@ class RailDetector(detector.Detector[Settings, RailResult]):
             return RailResult(*size, "nothing_found", "no track leads from the camera")
 
         # Blades are not read, so the way is only known as far as the first facing switch.
-        at_switch = (_mean(whole, forked) >= self.settings.switch_threshold) | widening(whole, grid[0])
+        switch_scores = _mean(whole, forked)
+        at_switch = (switch_scores >= self.settings.switch_threshold) | widening(whole, grid[0])
         at_switch[-1] |= divided
         track = whole.until(at_switch)
         switches = [_switch(whole, len(track), grid, size)] if at_switch.any() else []
 
         obstructed = track.across(blocked).max(axis=1) >= self.settings.obstacle_threshold
         safe = track.until(obstructed, margin=1)
-        safe = safe.until(safe.widths < SAFE_GAUGE)
+        # The suspicion of a switch is enough to end the safe area, though not to report one.
+        safe = safe.until((safe.widths < SAFE_GAUGE) | (switch_scores[: len(safe)] >= self.settings.switch_doubt))
         # The track may begin above the bottom row because something stands in front of it.
         before = blocked[int(whole.rows[0]) :, max(0, int(whole.left[0])) : int(whole.right[0]) + 1]
         if before.max(initial=0) >= self.settings.obstacle_threshold:

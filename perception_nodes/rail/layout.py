@@ -33,8 +33,8 @@ def plan(rng: Generator, along: Array, travelled: float) -> list[Way]:
             ways.append(_turnout(rng, ways[-1], along, rng.uniform(0, 40), -side * spacing, True))
     if rng.random() < 0.3:  # trailing
         ways.append(_turnout(rng, ego, along, rng.uniform(15, 70), rng.choice([-1, 1]) * spacing, False))
-    if rng.random() < 0.35:  # facing
-        reach, toe = rng.choice([-1, 1]) * spacing, 4 + rng.uniform(0, 1) ** 1.5 * 55
+    if rng.random() < 0.5:  # facing
+        reach, toe = rng.choice([-1, 1]) * spacing, 2 + rng.uniform(0, 1) ** 1.8 * 45
         branch = _turnout(rng, ego, along, toe, reach, True)
         taken = rng.random() < 0.4
         # The unused route's inner rail is the open blade.

@@ -102,6 +102,6 @@ class Network(BaseNetwork):
             **self.queries.losses(kinds, masks, targets["classes"], targets["class_weight"]),
             "reachable": 10 * binary_loss(reachable, truth, weight)
             + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
-            "forked": binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
-            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
+            "forked": 4 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
+            "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 3.0),
         }

@@ -119,5 +119,5 @@ def _rails(stage: Stage, ways: list[Way], snow: bool) -> None:
 
 def add_obstacles(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
     """Augment any labelled picture, in place."""
-    if rng.random() < 0.25 and label.ego:
+    if rng.random() < 0.45 and label.ego:
         obstruct(rng, scenery, image, label.space, label.corridor(label.ego), GAUGE)

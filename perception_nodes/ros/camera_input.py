@@ -4,6 +4,8 @@ A reliable subscriber hears nothing from a best-effort camera, and a best-effort
 frames from a reliable camera. So the publishers are polled, and the subscription is made to match.
 """
 
+import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,9 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
 TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
+# A large frame arrives in pieces, some of them resent. In a queue of one, the next frame would evict it.
+DEPTH = 5
+BACKLOG = 0.06  # seconds of work that may wait; resent frames come in bursts
 
 
 class CameraInput:
@@ -23,6 +28,7 @@ class CameraInput:
         self._subscription: Subscription | None = None
         self._terms: tuple[str, Any, ReliabilityPolicy] | None = None
         self._sequence: int | None = None
+        self._took = BACKLOG
         # Humble's rclpy does not pass on sequence numbers, so there the count stays unknown.
         self.dropped: int | None = 0 if hasattr(Subscription, "CallbackType") else None
         self.poll()
@@ -33,9 +39,9 @@ class CameraInput:
             return
         self.close()
         self.topic, kind, reliability = self._terms = terms
-        callback = self._on_frame if self.dropped is None else self._count
-        # A depth of one keeps only the newest frame while the detector is busy.
-        qos = QoSProfile(depth=1, reliability=reliability)
+        # rclpy passes a message's info only to a callback that cannot do without it.
+        callback = self._on_message if self.dropped is None else lambda message, info: self._on_message(message, info)
+        qos = QoSProfile(depth=DEPTH, reliability=reliability)
         self._subscription = self._node.create_subscription(kind, self.topic, callback, qos)
 
     def _offered(self) -> tuple[str, Any, ReliabilityPolicy] | None:
@@ -47,11 +53,22 @@ class CameraInput:
                 return topic, TYPES[cameras[0].topic_type], policy
         return None
 
-    def _count(self, message: Any, info: dict[str, Any]) -> None:
-        previous, self._sequence = self._sequence, info.get("publication_sequence_number")
-        if previous is not None and self._sequence is not None and self.dropped is not None:
-            self.dropped += max(0, self._sequence - previous - 1)
-        self._on_frame(message)
+    def _on_message(self, message: Any, info: dict[str, Any] | None = None) -> None:
+        """Work off what has queued up if that is quick, and otherwise skip to the newest."""
+        assert self._subscription
+        waiting = deque([(message, info)], maxlen=max(1, int(BACKLOG / self._took)))
+        with self._subscription.handle:  # rclpy has no public way to take without waiting
+            for _ in range(DEPTH):
+                if not (taken := self._subscription.handle.take_message(self._subscription.msg_type, False)):
+                    break
+                waiting.append(taken)
+        for frame, facts in waiting:
+            previous, self._sequence = self._sequence, (facts or {}).get("publication_sequence_number")
+            if previous is not None and self._sequence is not None and self.dropped is not None:
+                self.dropped += max(0, self._sequence - previous - 1)
+            start = time.monotonic()
+            self._on_frame(frame)
+            self._took = max(time.monotonic() - start, BACKLOG / DEPTH)
 
     def others(self) -> list[str]:
         """The topics on which somebody else publishes images."""

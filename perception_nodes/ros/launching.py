@@ -68,7 +68,8 @@ def _node_and_view(context: LaunchContext, task: str, **more: Any) -> list[Node]
         arguments=["-d", _config(f"{task}.rviz"), "-f", _argument(context, "rviz_frame")],
         parameters=[clock],
     )
-    return [node, view] if _is_true(context, "rviz") else [node]
+    # RViz goes first: if it is missing, launch gives up without stopping what it has started.
+    return [view, node] if _is_true(context, "rviz") else [node]
 
 
 def _replay(context: LaunchContext) -> list[Node]:

@@ -16,7 +16,7 @@ from perception_nodes.core.arrays import Image, Size
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.detector import Detector
 from perception_nodes.core.encodings import decode_message
-from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.errors import PerceptionError, first_line
 from perception_nodes.core.result import Result
 from perception_nodes.core.settings import Checked
 from perception_nodes.ros.camera_input import CameraInput
@@ -122,15 +122,17 @@ class PerceptionNode(LifecycleNode):
 
     def _on_frame(self, message: Any) -> None:
         assert self._detector
-        start, image = time.monotonic(), None
+        start = time.monotonic()
+        image: Image | None
         stamp = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
         try:
             image = decode_message(message)
             result = self._detector(image, stamp)
-        except BadFrameError as error:
-            self.get_logger().warning(f"bad frame: {error}", throttle_duration_sec=LOG_PERIOD)
+        except Exception as error:  # whatever it is, a node that died would leave its last safe area standing
+            image, cause = None, first_line(error)
+            self.get_logger().warning(f"bad frame: {cause}", throttle_duration_sec=LOG_PERIOD)
             # Its own size cannot be trusted, so masks keep the camera's last one.
-            result = self._detector.nothing(self._shown[1] if self._shown else (0, 0), "bad_frame", str(error))
+            result = self._detector.nothing(self._shown[1] if self._shown else (0, 0), "bad_frame", cause)
         self._publish(message.header, result, image)
         self._heard, self._ever_heard = time.monotonic(), True
         self._shown = message.header.frame_id, result.size

@@ -12,6 +12,7 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
+from perception_nodes.core.arrays import Array
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.scoring import Output
 from perception_nodes.evaluation.bags import Bag, nanoseconds
@@ -20,8 +21,8 @@ from perception_nodes.ros.messages import RESULT_TYPES, byte_array, image_messag
 from perception_nodes.ros.sandbox import Sandbox
 from perception_nodes.tasks import part
 
-# A 1 x 1 black PGM file.
-_BLACK = b"P5 1 1 255 \0"
+# A 2 x 2 black PGM file.
+_BLACK = b"P5 2 2 255 \0\0\0\0"
 
 
 def from_bag(message: Any) -> Image | CompressedImage:
@@ -55,7 +56,7 @@ class LockStep:
             if compressed:
                 self._camera.publish(CompressedImage(header=header, format="pgm", data=_BLACK))
             else:
-                self._camera.publish(image_message(header, np.zeros((1, 1), np.uint8)))
+                self._camera.publish(image_message(header, np.zeros((2, 2), np.uint8)))
             if self._sandbox.spin(partial(self._answered, header), 0.2 * attempt):
                 return
 
@@ -91,3 +92,11 @@ def through_node(
     for unanswered in waiting.values():
         for frame in unanswered:
             yield Answer(frame, *frame.load(), None)
+
+
+def round_trips(task: str, images: list[Array]) -> list[float]:
+    """Milliseconds from sending each picture to holding its result and its maps."""
+    with Sandbox() as sandbox:
+        node = LockStep(sandbox, task, {})
+        frames = (image_message(Header(stamp=Time(sec=2 * n + 2)), image) for n, image in enumerate(images))
+        return [1000 * node.send(frame)[1] for frame in frames]

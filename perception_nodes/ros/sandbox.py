@@ -10,6 +10,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -49,8 +50,9 @@ class Sandbox:
         domain = 100 - os.getpid() % 40
         os.environ |= {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
         # These would each lead discovery off the machine again.
-        for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTRTPS_DEFAULT_PROFILES_FILE"):
+        for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE", "CYCLONEDDS_URI"):
             os.environ.pop(name, None)
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("sandbox_dds.xml"))
         if os.environ.get("ROS_DISTRO") == "humble":
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
         self.namespace = f"/sandbox_{uuid.uuid4().hex[:8]}"
@@ -71,10 +73,10 @@ class Sandbox:
         self.node.destroy_node()
         self._context.try_shutdown()
 
-    def start(self, task: str, parameters: dict[str, Any], namespace: str = "", image: str = "image") -> NodeProcess:
+    def start(self, task: str, parameters: dict[str, Any], namespace: str = "") -> NodeProcess:
         """Start a task's node, named after the task, in the sandbox's namespace or one below it."""
-        remaps = {"__ns": self.namespace + namespace, "__node": task, "image": image}
-        remaps["/diagnostics"] = f"{self.namespace}/diagnostics"
+        remaps = {"__ns": self.namespace + namespace, "__node": task}
+        remaps |= {name: self.namespace + name for name in ("/diagnostics", "/clock")}
         arguments = [word for old, new in remaps.items() for word in ("-r", f"{old}:={new}")]
         for name, value in parameters.items():
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
