@@ -8,6 +8,11 @@ find_package(std_msgs REQUIRED)
 file(GLOB messages RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES std_msgs)
 
+# The generator exports numpy's header folder, which CMake refuses when it lies in a .venv in this checkout.
+if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
+  set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
+endif()
+
 # The generator has already made a Python package of this name, so ament_python_install_package would clash.
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/lane_node scripts/edge_node scripts/rail_node scripts/perception

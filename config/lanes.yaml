@@ -10,7 +10,7 @@
     # Lines below this confidence are dropped. (0.05 to 1)
     min_confidence: 0.55
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
-    obstacle_threshold: 0.4
+    obstacle_threshold: 0.25
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
     # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)

@@ -10,9 +10,9 @@
     # A facing switch lies where its score reaches this. (0.01 to 0.9)
     switch_threshold: 0.5
     # The safe area ends where the switch score reaches this. (0.01 to 0.9)
-    switch_doubt: 0.25
+    switch_doubt: 0.2
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
-    obstacle_threshold: 0.4
+    obstacle_threshold: 0.25
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
     # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)

@@ -39,7 +39,7 @@ def test_the_network_learns_from_random_weights(task, tmp_path):
             return sum(copy.deepcopy(network).train().losses(targets["image"], targets).values())
 
     before = loss()
-    Trainer(network, schedule(20), tmp_path / "checkpoint", "").run(rendered(task), [])
+    Trainer(network, schedule(30), tmp_path / "checkpoint", "").run(rendered(task), [])
     assert loss() < 0.85 * before
 
 

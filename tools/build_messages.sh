@@ -9,10 +9,7 @@ export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
 # The wheels embed their builder's paths.
 sed -i -E 's#/opt/python/[^";]*;?##g' "$venv"/share/*/cmake/*rosidl_generator_pyExport.cmake
 rm -rf "$workspace"
-# CMake refuses numpy's headers when they lie below the source folder, as the environment does.
-mkdir -p "$workspace/src"
-cp -r CMakeLists.txt package.xml config launch msg perception_nodes scripts "$workspace/src"
-colcon --log-base "$workspace/log" build --paths "$workspace/src" --merge-install \
+colcon --log-base "$workspace/log" build --paths . --merge-install \
   --build-base "$workspace/build" --install-base "$workspace/install" \
   --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev
 
@@ -22,6 +19,6 @@ built=$(dirname "$(find "$workspace/install" -type d -path '*-packages/perceptio
 rm -rf "$site/perception_nodes"
 mkdir "$site/perception_nodes"
 cp -r "$built/msg" "$built"/*.so "$site/perception_nodes/"
-cp "$workspace"/install/lib/libperception_nodes__*.so "$venv/lib/"
+cp --remove-destination "$workspace"/install/lib/libperception_nodes__*.so "$venv/lib/"
 # Outside a ROS workspace nothing else tells rclpy where its plug-ins are.
 echo "import os, sys; os.environ.setdefault('AMENT_PREFIX_PATH', sys.prefix)" > "$site/ament_prefix.pth"

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ("OPENCV_FFMPEG_LOGLEVEL", "-8"),
     ):
         os.environ.setdefault(name, value)
+    # Like Ctrl-C, so that a replay stops its node and training saves its checkpoint.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = _parser().parse_args(arguments)
         return int(options.run(options) or 0)

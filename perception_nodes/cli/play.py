@@ -4,7 +4,6 @@ example:
   perception play drive.mp4 --loop --ros-args -r image:=/camera/image_raw
 """
 
-import signal
 from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +22,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from perception_nodes.ros.player import play
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # the usual way to end a loop
         play(options.input, options.topic, options.speed, options.loop, ["--ros-args", *options.ros_args])

@@ -49,6 +49,7 @@ class Lens:
         matrix[:2, 2] += 0.5 - np.array([roi.x_offset, roi.y_offset])
         matrix[:2] *= scale[:, None]
         matrix[:2, 2] -= 0.5
+        matrix[1, 0], matrix[2] = 0, (0, 0, 1)  # some drivers fill in only the four numbers that vary
         return cls(matrix, distortion, fisheye)
 
     def rays(self, line: Points) -> Array:

@@ -38,9 +38,16 @@ class Corridor:
     def sides(self) -> tuple[Points, Points]:
         return np.column_stack([self.left, self.rows]), np.column_stack([self.right, self.rows])
 
-    def until(self, stop: Array, margin: int = 0) -> Corridor:
-        """The part that ends `margin` rows short of the first row where `stop` holds."""
-        end = max(0, int(stop.argmax()) - margin) if stop.any() else len(self)
+    def widened(self, margin: Array) -> Corridor:
+        return Corridor(self.rows, self.left - margin, self.right + margin)
+
+    def until(self, stop: Array, margin: float = 0.0) -> Corridor:
+        """The part before the first row where `stop` holds, less `margin` times the width there, in rows."""
+        end = len(self)
+        if stop.any():
+            end = int(stop.argmax())
+            if margin:
+                end = max(0, end - int(np.ceil(margin * self.widths[end])))
         return Corridor(self.rows[:end], self.left[:end], self.right[:end])
 
     def coverage(self, size: Size) -> Mask:

@@ -1,5 +1,7 @@
 """Polylines and polygons in pixels."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -54,8 +56,13 @@ def draw_line(
 
 def smooth(values: Array, weights: Array, stiffness: float) -> Array:
     """Whittaker's smoother on third differences, so that parabolas pass unchanged."""
-    bend = np.diff(np.eye(len(values)), 3, axis=0)
-    return np.linalg.solve(np.diag(weights) + stiffness * bend.T @ bend, (values.T * weights).T)
+    return np.linalg.solve(np.diag(weights) + stiffness * _roughness(len(values)), (values.T * weights).T)
+
+
+@lru_cache(maxsize=128)
+def _roughness(count: int) -> Array:
+    bend = np.diff(np.eye(count), 3, axis=0)
+    return np.asarray(bend.T @ bend)
 
 
 def to_json(points: Points) -> list[list[float]]:

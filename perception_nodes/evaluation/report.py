@@ -53,7 +53,7 @@ def _page(evaluation: Evaluation, about: dict[str, str]) -> str:
 <h2>Frame by frame</h2>
 {_chart(headline, [frame["scores"].get(headline) for frame in evaluation.frames], 1.0)}
 {_chart("milliseconds", [frame["milliseconds"] for frame in evaluation.frames], 1.0)}
-<h2>Worst frames</h2><p class=note>White is the label, orange the mask, green the safe area.</p>
+<h2>Worst frames</h2><p class=note>White is the label, magenta the mask, green the safe area.</p>
 <div class=frames>{pictures}</div></html>
 """
 

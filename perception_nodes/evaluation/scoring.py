@@ -87,9 +87,10 @@ def _stack(tallies: list[Tallies]) -> Tallies:
 
 
 def _picture(answer: Answer, output: Output, nothing: Output) -> bytes:
-    canvas: Image = tint(answer.image, from_json(output.record["safe_area"]))
+    canvas: Image = answer.image.copy()
     marked = output.maps["mask"] != nothing.maps["mask"]
-    canvas[marked] = canvas[marked] // 2 + np.array([0, 80, 127], np.uint8)
+    canvas[marked] = canvas[marked] // 2 + np.array([127, 0, 127], np.uint8)
+    canvas = tint(canvas, from_json(output.record["safe_area"]))
     answer.label.draw(canvas)
     width, height = answer.label.size
     small = resize(canvas, (PICTURE_WIDTH, max(1, height * PICTURE_WIDTH // width)))

@@ -21,7 +21,7 @@ MIN_SAFE_ROWS = 3
 @dataclass(frozen=True)
 class Settings(ModelSettings):
     min_confidence: float = setting(0.55, "Lines below this confidence are dropped.", (0.05, 1.0))
-    obstacle_threshold: float = setting(0.4, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
+    obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
 class LaneDetector(detector.Detector[Settings, LaneResult]):

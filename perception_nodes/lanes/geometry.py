@@ -4,7 +4,6 @@ import numpy as np
 
 from perception_nodes.core.arrays import Points
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.polylines import x_at
 
 
 def lean(line: Points) -> float:
@@ -13,9 +12,9 @@ def lean(line: Points) -> float:
     On flat ground this is the line's offset to the right over the camera's height, whatever the
     camera's pitch, yaw, focal length or crop.
     """
-    rows = np.array([line[0, 1], (2 * line[0, 1] + line[:, 1].min()) / 3])
-    near, far = x_at(line, rows)
-    return float((near - far) / max(rows[0] - rows[1], 1e-6))
+    rises = np.maximum.accumulate(line[0, 1] - line[:, 1])
+    third = max(rises[-1] / 3, 1e-6)
+    return float((line[0, 0] - np.interp(third, rises, line[:, 0])) / third)
 
 
 def positions(lines: list[Points]) -> list[int]:

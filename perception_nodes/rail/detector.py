@@ -13,14 +13,16 @@ from perception_nodes.rail.geometry import follow_track, widening
 from perception_nodes.rail.result import RailResult, Switch
 
 MIN_CERTAINTY = 0.85  # the mean score within a real track
-SAFE_GAUGE = 4.0  # cells; on a narrower track a person or a switch would go unseen
+OVERHANG = 0.15  # gauges; what stands this close outside a rail is in the way too
+STOP_SHORT = 0.2  # gauges; an obstacle's foot scores lower than its body
+SAFE_GAUGE = 7.0  # cells; on a narrower track a person or a switch would go unseen
 
 
 @dataclass(frozen=True)
 class Settings(ModelSettings):
     switch_threshold: float = setting(0.5, "A facing switch lies where its score reaches this.", (0.01, 0.9))
-    switch_doubt: float = setting(0.25, "The safe area ends where the switch score reaches this.", (0.01, 0.9))
-    obstacle_threshold: float = setting(0.4, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
+    switch_doubt: float = setting(0.2, "The safe area ends where the switch score reaches this.", (0.01, 0.9))
+    obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
 class RailDetector(detector.Detector[Settings, RailResult]):
@@ -42,8 +44,8 @@ class RailDetector(detector.Detector[Settings, RailResult]):
         track = whole.until(at_switch)
         switches = [_switch(whole, len(track), grid, size)] if at_switch.any() else []
 
-        obstructed = track.across(blocked).max(axis=1) >= self.settings.obstacle_threshold
-        safe = track.until(obstructed, margin=1)
+        swept = track.widened(OVERHANG * track.widths + 1)
+        safe = track.until(swept.across(blocked).max(axis=1) >= self.settings.obstacle_threshold, STOP_SHORT)
         # The suspicion of a switch is enough to end the safe area, though not to report one.
         safe = safe.until((safe.widths < SAFE_GAUGE) | (switch_scores[: len(safe)] >= self.settings.switch_doubt))
         # The track may begin above the bottom row because something stands in front of it.

@@ -88,9 +88,9 @@ class Sandbox:
         deadline = time.monotonic() + seconds
         while not until():
             for process in self._processes:
-                if process.process.poll():
-                    last = (process.log.strip() or f"exit status {process.process.returncode}").splitlines()[-1]
-                    raise PerceptionError(f"the node stopped: {last}")
+                if status := process.process.poll():
+                    last = process.log.strip().rpartition("\n")[2]
+                    raise PerceptionError(f"the node stopped with status {status}, after saying: {last}")
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             self._executor.spin_once(timeout_sec=min(left, 0.1))
