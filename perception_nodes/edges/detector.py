@@ -16,7 +16,7 @@ from perception_nodes.edges.result import EdgeResult, Obstacle
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 
-MIN_AREA = 0.01  # of the picture; a smaller opening is not offered
+MIN_RADIUS = 0.035  # of the diagonal; a narrower strip is as likely a pale roof edge, and no way through
 MIN_CERTAINTY = 0.95  # the mean score within a real opening
 MIN_CONTEXT = 0.03  # of the picture must be something else, or sky cannot be told from a wall
 
@@ -70,9 +70,10 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         # The polygon is built on cells twice as large, each free only if all of it is.
         coarse = clear[::2, ::2] & clear[1::2, ::2] & clear[::2, 1::2] & clear[1::2, 1::2]
         polygon = largest_opening(coarse)
-        if not len(polygon) or cv2.contourArea(polygon.astype(np.float32)) < MIN_AREA * coarse.size:
-            return no_points()
-        if score[::2, ::2][polygon_mask(polygon, size_of(coarse))].mean() < MIN_CERTAINTY:
+        inside = polygon_mask(polygon, size_of(coarse))
+        # The picture's border counts as a wall here, since nothing is known beyond it.
+        room = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3).max() / np.hypot(*inside.shape)
+        if room < MIN_RADIUS or score[::2, ::2][inside].mean() < MIN_CERTAINTY:
             return no_points()
         return np.clip(rescale(polygon, size_of(coarse), size), 0, np.subtract(size, 1))
 
