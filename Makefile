@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
-# "compat" puts the checkout on the path, where it joins the generated messages as one package.
-EDITABLE := --config-settings editable_mode=compat --editable
 
 .PHONY: setup demo test lint
 
@@ -23,7 +21,7 @@ lint: .venv/.dev
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --upgrade 'pip>=23.1'
 	$(INSTALL) --requirement tools/requirements-ros.txt
-	$(INSTALL) $(EDITABLE) .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/.messages: .venv/.runtime CMakeLists.txt package.xml $(wildcard msg/*.msg) tools/build_messages.sh
@@ -32,5 +30,5 @@ lint: .venv/.dev
 
 .venv/.dev: tools/requirements-dev.txt | .venv/.messages
 	$(INSTALL) --requirement tools/requirements-dev.txt
-	$(INSTALL) $(EDITABLE) '.[train]'
+	$(INSTALL) --editable '.[train]'
 	touch $@

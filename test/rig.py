@@ -20,6 +20,7 @@ class Rig:
         self.sandbox, self.task, self.namespace = sandbox, task, namespace
         self.base = sandbox.namespace + namespace
         self.heard, self.statuses, self.sent = defaultdict(list), [], 0
+        self.clients = {}
         self.image = scene(task)[0]
         self.listen("result", RESULT_TYPES[task])
         sandbox.node.create_subscription(DiagnosticArray, "diagnostics", lambda m: self.statuses.extend(m.status), 10)
@@ -66,10 +67,11 @@ class Rig:
         raise AssertionError(f"no answer on {topic}\n{self.node.log}")
 
     def call(self, kind, service, **fields):
-        client = self.sandbox.node.create_client(kind, f"{self.base}/{self.task}/{service}")
-        self.wait(client.service_is_ready)
-        self.sandbox.spin(lambda: False, 0.3)  # a reply is lost if the node has not discovered us yet
-        future = client.call_async(kind.Request(**fields))
+        if service not in self.clients:
+            self.clients[service] = self.sandbox.node.create_client(kind, f"{self.base}/{self.task}/{service}")
+            self.wait(self.clients[service].service_is_ready)
+            self.sandbox.spin(lambda: False, 1)  # a reply is lost if the node has not discovered us yet
+        future = self.clients[service].call_async(kind.Request(**fields))
         self.wait(future.done)
         return future.result()
 

@@ -20,5 +20,7 @@ rm -rf "$site/perception_nodes"
 mkdir "$site/perception_nodes"
 cp -r "$built/msg" "$built"/*.so "$site/perception_nodes/"
 cp --remove-destination "$workspace"/install/lib/libperception_nodes__*.so "$venv/lib/"
+# With the checkout on the path, its source and the generated messages join as one package.
+pwd > "$site/perception_nodes_checkout.pth"
 # Outside a ROS workspace nothing else tells rclpy where its plug-ins are.
 echo "import os, sys; os.environ.setdefault('AMENT_PREFIX_PATH', sys.prefix)" > "$site/ament_prefix.pth"
