@@ -1,7 +1,6 @@
 """Image files and resizing."""
 
 import io
-import re
 import warnings
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import PIL.Image
 
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.files import list_files
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
@@ -68,11 +68,9 @@ def write_image(path: Path, image: Array) -> None:
 
 
 def list_images(folder: Path) -> list[Path]:
-    """A folder's images, 9 before 10. Hidden files are skipped: macOS leaves a `._` twin beside each file."""
-    paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    if not paths:
+    if not (paths := list_files(folder, IMAGE_SUFFIXES)):
         raise PerceptionError(f"{folder}: no images in this folder")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name))
+    return paths
 
 
 def resize(image: Image, size: Size) -> Image:

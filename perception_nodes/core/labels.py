@@ -1,10 +1,11 @@
-"""Label files: one JSON object a line, with paths relative to the file."""
+"""Labelled frames, from our own label files or from other formats."""
 
 from __future__ import annotations
 
 import json
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Image, Mask, Size, size_of
-from perception_nodes.core.errors import PerceptionError, first_line
+from perception_nodes.core import labelme
+from perception_nodes.core.arrays import Image, Mask, Points, Size, size_of
+from perception_nodes.core.entries import Entry, Record, blaming, json_lines
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.files import list_files, locate
 from perception_nodes.core.images import read_image, write_image
 from perception_nodes.core.view import View
 
 # The values of a `space` map.
 OBSTACLE, SKY, GROUND, NOT_SKY, IGNORE = 0, 1, 2, 3, 255
-
-Record = dict[str, Any]
 
 
 @dataclass
@@ -34,6 +36,19 @@ class Label(ABC):
     @property
     def size(self) -> Size:
         return size_of(self.space)
+
+    def judges(self, tally: str) -> bool:
+        """Whether this label knows what a tally of the task's metrics needs."""
+        return True
+
+    @staticmethod
+    @abstractmethod
+    def vocabulary() -> labelme.Vocabulary: ...
+
+    @staticmethod
+    @abstractmethod
+    def data_set(path: Path) -> list[Entry] | None:
+        """The frames at `path`, if it is one of the task's public data sets."""
 
     @classmethod
     @abstractmethod
@@ -56,78 +71,111 @@ def check_map(values: Mask, size: Size, name: str) -> Mask:
     return values
 
 
-def read_map(folder: Path, name: str, size: Size) -> Mask:
+def read_map(folder: Path, name: str | Mask, size: Size) -> Mask:
+    """A map from its PNG. Readers of other formats give the map itself."""
+    if isinstance(name, np.ndarray):
+        return name
     return check_map(read_image(locate(folder, name), cv2.IMREAD_GRAYSCALE), size, name)
 
 
-def locate(folder: Path, name: str) -> Path:
-    return folder / str(name).replace("\\", "/")
+def near_to_far(line: Points) -> Points:
+    return line if line[0, 1] >= line[-1, 1] else line[::-1]
+
+
+def obstacle_space(shapes: list[labelme.Shape], size: Size) -> Mask:
+    """The `space` map of a drawing that marks nothing but obstacles."""
+    return np.where(labelme.covered(shapes, "obstacle", size), OBSTACLE, IGNORE).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledFrame:
-    """One line of a label file. Pixels are read on demand, so a long file costs little memory."""
+    """One frame of a label file or a data set. Pixels are read on demand, so a long file costs little memory."""
 
     kind: type[Label]
-    source: Path
-    line: int
-    record: Record
+    source: Path  # the file or folder that was named
+    entry: Entry
+    sequence: str  # equal for the frames of one clip, drive or recording
 
     @property
     def name(self) -> str:
-        return str(self.record[self.kind.image_key])
+        return self.entry.name
 
     @property
     def place(self) -> str:
-        return f"{self.source}:{self.line}"
+        return self.entry.place
+
+    @property
+    def record(self) -> Record:
+        return self.entry.record
 
     @property
     def stamp(self) -> int | None:
         """Nanoseconds, as in the image's header. Frames without one are unrelated."""
-        stamp = self.record.get("stamp")
-        if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * 10**9):
-            raise PerceptionError(f"{self.place}: stamp must be a whole number of nanoseconds, not {stamp!r}")
-        return stamp
+        return self.record.get("stamp")
 
     @property
     def path(self) -> Path:
-        return locate(self.source.parent, self.name)
+        return locate(self.entry.folder, self.name)
 
     def load(self) -> tuple[Image, Any]:
-        folder = self.source.parent
-        try:
+        folder, rest = self.entry.folder, self.entry.rest
+        with blaming(self.place):
             image = read_image(self.path)
+            record = self.record | (rest(size_of(image)) if rest else {})
             space = np.full(image.shape[:2], IGNORE, np.uint8)
-            if "space" in self.record:
-                space = read_map(folder, self.record["space"], size_of(image))
-                if not np.isin(space, (OBSTACLE, SKY, GROUND, NOT_SKY, IGNORE)).all():
-                    raise ValueError(f"{self.record['space']} holds values other than 0, 1, 2, 3 and 255")
-            return image, self.kind.parse(self.record, folder, space)
-        except KeyError as error:
-            raise PerceptionError(f"{self.place}: the field {error} is missing") from None
-        except (PerceptionError, ValueError, TypeError, OSError) as error:
-            raise PerceptionError(f"{self.place}: {first_line(error)}") from None
+            if "space" in record:
+                space = read_map(folder, record["space"], size_of(image))
+                if ((space > NOT_SKY) & (space != IGNORE)).any():
+                    raise ValueError(f"{record['space']} holds values other than 0, 1, 2, 3 and 255")
+            return image, self.kind.parse(record, folder, space)
 
 
 def read_labels(path: Path, kind: type[Label]) -> list[LabelledFrame]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise PerceptionError(f"{path}: not UTF-8 text; a label file has one JSON object a line") from None
-    frames = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-        except json.JSONDecodeError as error:
-            raise PerceptionError(f"{path}:{number}: not one JSON object a line: {error.msg}") from None
-        if not isinstance(record, dict) or kind.image_key not in record:
-            raise PerceptionError(f"{path}:{number}: expected an object with the field '{kind.image_key}'")
-        frames.append(LabelledFrame(kind, path, number, record))
-    if not frames:
+    """The frames of a label file, a folder of LabelMe files, or a data set as it is distributed."""
+    return read_checked_labels(path, kind)[0]
+
+
+def read_checked_labels(path: Path, kind: type[Label]) -> tuple[list[LabelledFrame], int]:
+    """The frames, and how many were left out: a prediction that nobody has looked at is no truth."""
+    entries = _entries(path, kind)
+    checked = [entry for entry in entries if entry.record.get(labelme.CHECKED, True)]
+    if unchecked := len(entries) - len(checked):
+        cause = f"{unchecked} of {len(entries)} frames are predictions that nobody has checked"
+        cure = f"correct them in LabelMe, or tick '{labelme.CHECKED}' there"
+        if not checked:
+            raise PerceptionError(f"{path}: {cause}; {cure}")
+        logging.getLogger(__name__).warning("%s: %s, and are left out; %s", path, cause, cure)
+    if not checked:
         raise PerceptionError(f"{path}: no labelled frames")
-    return frames
+    sequences = _sequences(checked)
+    return [LabelledFrame(kind, path, *pair) for pair in zip(checked, sequences, strict=True)], unchecked
+
+
+def _entries(path: Path, kind: type[Label]) -> list[Entry]:
+    path.stat()
+    files = list_files(path, [".json"]) if path.is_dir() else [path]
+    if any(map(labelme.is_labelme, files)):
+        return [entry for file in files if (entry := labelme.read(file, kind.vocabulary()))]
+    if (entries := kind.data_set(path)) is not None:
+        return entries
+    if not path.is_dir():
+        return json_lines(path, kind.image_key)
+    names = ", ".join(file.name for file in list_files(path, [".jsonl"]))
+    cause = f"name one of its label files: {names}" if names else "holds no LabelMe files and no data set of this task"
+    raise PerceptionError(f"{path}: {cause}")
+
+
+def _sequences(entries: list[Entry]) -> Iterator[str]:
+    """A frame's `group`; without one, the first frame of its run of close stamps."""
+    previous, first = None, ""
+    for entry in entries:
+        stamp = entry.record.get("stamp")
+        if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * 10**9):
+            raise PerceptionError(f"{entry.place}: stamp must be a whole number of nanoseconds, not {stamp!r}")
+        if stamp is None or previous is None or not 0 <= stamp - previous <= 10**9:
+            first = str(entry.folder / entry.name)
+        previous = stamp
+        yield str(entry.record.get("group", first))
 
 
 def write_labels(

@@ -12,8 +12,12 @@ from scipy.io.matlab import MatReadError
 
 from perception_nodes.core import labels
 from perception_nodes.core.arrays import Image, Mask, Size, size_of
-from perception_nodes.core.labels import IGNORE, SKY, Record, check_map, locate, read_map
+from perception_nodes.core.entries import Entry, Record
+from perception_nodes.core.files import locate
+from perception_nodes.core.labelme import Vocabulary
+from perception_nodes.core.labels import IGNORE, SKY, check_map, read_map
 from perception_nodes.core.view import View
+from perception_nodes.edges import data_sets, shapes
 
 
 @dataclass
@@ -22,6 +26,14 @@ class Label(labels.Label):
     annotators: list[Mask]  # their own maps; none where the frame has no edge label
     partial: bool = False  # only some objects are outlined
 
+    @staticmethod
+    def vocabulary() -> Vocabulary:
+        return shapes.VOCABULARY
+
+    @staticmethod
+    def data_set(path: Path) -> list[Entry] | None:
+        return data_sets.read(path)
+
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
         partial = bool(record.get("partial", False))
@@ -29,7 +41,7 @@ class Label(labels.Label):
             if "space" not in record:
                 raise ValueError("the line has neither 'edges' nor 'space'")
             return cls(space, np.zeros_like(space), [], True)
-        if str(record["edges"]).lower().endswith(".mat"):
+        if isinstance(record["edges"], str) and record["edges"].lower().endswith(".mat"):
             maps = _read_bsds(locate(folder, record["edges"]), size_of(space))
             return cls(space, np.round(np.mean(maps, axis=0) * 255).astype(np.uint8), maps, partial)
         share = read_map(folder, record["edges"], size_of(space))

@@ -9,11 +9,15 @@ import numpy as np
 
 from perception_nodes.core import labels
 from perception_nodes.core.arrays import Array, Image, Mask, Points
-from perception_nodes.core.labels import IGNORE, Record
-from perception_nodes.core.polylines import draw_line, x_at
+from perception_nodes.core.entries import Entry, Record
+from perception_nodes.core.labelme import Vocabulary
+from perception_nodes.core.labels import IGNORE, near_to_far
+from perception_nodes.core.polylines import draw_line, from_json, x_at
 from perception_nodes.core.view import View
+from perception_nodes.lanes import data_sets, shapes
 
 ABSENT = -2
+ROWS = 56  # as in TuSimple
 
 
 @dataclass
@@ -26,8 +30,19 @@ class Label(labels.Label):
 
     image_key = "raw_file"
 
+    @staticmethod
+    def vocabulary() -> Vocabulary:
+        return shapes.VOCABULARY
+
+    @staticmethod
+    def data_set(path: Path) -> list[Entry] | None:
+        return data_sets.read(path)
+
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
+        if "polylines" in record:
+            drawn = [near_to_far(line) for line in map(from_json, record["polylines"]) if len(line) >= 2]
+            return cls(space, drawn, _rows_over(drawn, len(space)))
         rows = np.array(record["h_samples"], np.float64)
         if rows.ndim != 1 or not (np.diff(rows) > 0).all():
             raise ValueError("h_samples must be a list of increasing rows")
@@ -67,3 +82,10 @@ class Label(labels.Label):
     def draw(self, canvas: Image) -> None:
         for line in self.lines:
             draw_line(canvas, line, (255, 255, 255), self.size[0] / 500)
+
+
+def _rows_over(lines: list[Points], height: int) -> Array:
+    """Rows to score free-hand lines on. Each row of sky would count as right, so they begin just above the lines."""
+    heights = np.concatenate(lines)[:, 1] if lines else np.array([0, height])
+    top, bottom = heights.min() - 0.15 * np.ptp(heights), heights.max()
+    return np.unique(np.clip(np.linspace(top, bottom, ROWS), 0, height - 1).astype(int)).astype(np.float64)

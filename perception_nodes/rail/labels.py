@@ -8,13 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from perception_nodes.core import labels
-from perception_nodes.core.arrays import Array, Image, Mask, Points
+from perception_nodes.core.arrays import Array, Image, Mask, Points, size_of
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.labels import IGNORE, Record
+from perception_nodes.core.entries import Entry, Record
+from perception_nodes.core.labelme import Vocabulary
+from perception_nodes.core.labels import IGNORE, near_to_far, read_map
 from perception_nodes.core.polylines import draw_line, from_json, no_points, to_json, x_at
 from perception_nodes.core.view import View
+from perception_nodes.rail import data_sets, shapes
+from perception_nodes.rail.result import BACKGROUND, RAIL
 
 RAIL_WIDTH = 0.06  # of the gauge
+MASK_TALLIES = ("rail_iou", "track_iou", "background_iou")  # they do not depend on the route
 
 
 @dataclass(frozen=True)
@@ -28,24 +33,44 @@ class Track:
 class Label(labels.Label):
     tracks: list[Track]
     all_tracks: bool = True  # false: other tracks may be unlabelled
+    ego_known: bool = True  # false: the ego track may be any of the tracks, or missing from them
+    classes: Mask | None = None  # the three-class mask, where it was labelled apart from the rails
+
+    def judges(self, tally: str) -> bool:
+        return self.ego_known or tally in MASK_TALLIES
+
+    @staticmethod
+    def vocabulary() -> Vocabulary:
+        return shapes.VOCABULARY
+
+    @staticmethod
+    def data_set(path: Path) -> list[Entry] | None:
+        return data_sets.read(path)
 
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
         tracks = [Track(bool(t["ego"]), _rail(t["left"]), _rail(t["right"])) for t in record["tracks"]]
         if sum(track.ego for track in tracks) > 1:
             raise ValueError("more than one track is marked ego")
-        return cls(space, tracks, bool(record.get("all_tracks", True)))
+        classes = read_map(folder, record["track_mask"], size_of(space)) if "track_mask" in record else None
+        if classes is not None and classes.max() > BACKGROUND:
+            raise ValueError("track_mask holds values other than 0, 1 and 2")
+        return cls(space, tracks, bool(record.get("all_tracks", True)), bool(record.get("ego_known", True)), classes)
 
     def record(self) -> Record:
         tracks = [{"ego": t.ego, "left": to_json(t.left), "right": to_json(t.right)} for t in self.tracks]
-        return {"tracks": tracks, "all_tracks": self.all_tracks}
+        record = {"tracks": tracks, "all_tracks": self.all_tracks, "ego_known": self.ego_known}
+        return record if self.classes is None else {**record, "track_mask": self.classes}
 
     def warped(self, view: View) -> Label:
         order = -1 if view.mirrored else 1
         tracks = [Track(t.ego, *(view.points(t.left), view.points(t.right))[::order]) for t in self.tracks]
-        return replace(self, space=view.classes(self.space, IGNORE), tracks=tracks)
+        classes = None if self.classes is None else view.classes(self.classes, BACKGROUND)
+        return replace(self, space=view.classes(self.space, IGNORE), tracks=tracks, classes=classes)
 
     def draw(self, canvas: Image) -> None:
+        if self.classes is not None:
+            canvas[self.classes == RAIL] = 255
         for track in self.tracks:
             for rail in (track.left, track.right):
                 draw_line(canvas, rail, (255, 255, 255), self.size[0] / 500)
@@ -79,6 +104,8 @@ class Label(labels.Label):
 
     def shares(self) -> tuple[Mask, Mask]:
         """The share of each pixel that is rail, and that is rail or lies between a track's rails."""
+        if self.classes is not None:
+            return (self.classes == RAIL).astype(np.float32), (self.classes != BACKGROUND).astype(np.float32)
         rails, tracks = np.zeros((2, *self.space.shape), np.float32)
         for way in map(self.corridor, self.tracks):
             np.maximum(tracks, way.coverage(self.size), out=tracks)
@@ -92,4 +119,4 @@ def _rail(points: object) -> Points:
     rail = from_json(points)
     if len(rail) < 2:
         raise ValueError("a rail needs at least two points")
-    return rail if rail[0, 1] >= rail[-1, 1] else rail[::-1]
+    return near_to_far(rail)

@@ -40,7 +40,7 @@ def targets(label: Label, valid: Mask) -> dict[str, Array]:
         "classes": np.stack([rails, tracks - rails, 1 - tracks]),
         "class_weight": weight if label.all_tracks else weight * beside,
         "reachable": reachable,
-        "route_weight": weight,
+        "route_weight": weight * label.ego_known,
         "forked": forked,
         # Every row counts alike, however narrow the track is there.
         "forked_weight": weight * reachable * 10 / (reachable.sum(1, keepdims=True) + 3) * label.all_tracks,
