@@ -1,15 +1,20 @@
 import shutil
+import sqlite3
+import tracemalloc
 
 import numpy as np
 import pytest
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.highlevel import AnyReader
 
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.evaluation.bags import IMAGE, SECOND, Bag, pack
+from perception_nodes.evaluation.bags import SECOND, Bag, PartialError
 from perception_nodes.evaluation.inputs import open_input
+from perception_nodes.evaluation.packing import pack
+from perception_nodes.evaluation.playback import moments_of
+
+from recordings import FORMATS, noise, record
 
 
 @pytest.fixture
@@ -36,29 +41,128 @@ def test_a_packed_bag_holds_the_frames_exactly(packed):
     assert_holds(bag, frames)
 
 
-@pytest.mark.parametrize("mode", [CompressionMode.NONE, CompressionMode.MESSAGE, CompressionMode.FILE])
-def test_mcap(mode, packed, tmp_path):
-    frames, bag = packed
-    store, writer = (
-        get_typestore(Stores.ROS2_JAZZY),
-        Writer(tmp_path / "mcap", version=9, storage_plugin=StoragePlugin.MCAP),
-    )
-    writer.set_compression(mode, CompressionFormat.ZSTD)
-    with writer:
-        connection = writer.add_connection("/front", IMAGE, typestore=store)
-        for recorded, message in Bag(bag).messages():
-            writer.write(connection, recorded, store.serialize_cdr(message, IMAGE))
-    assert_holds(tmp_path / "mcap", frames)
+def read(path):
+    """The pictures that can be read, and the complaint if any."""
+    pictures = []
+    try:
+        for frame in open_input(path).frames:
+            pictures.append(frame.decode())
+    except PartialError as error:
+        return pictures, str(error)
+    return pictures, ""
 
 
-def test_labels_find_their_stamps_in_any_order(packed, tmp_path):
+def storage_file(bag):
+    return bag if bag.is_file() else next(path for path in bag.iterdir() if path.name != "metadata.yaml")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_every_format_with_a_custom_topic(form, tmp_path):
+    pictures = noise(5)
+    bag = record(tmp_path / "drive", pictures, form)
+    np.testing.assert_equal(read(bag), (pictures, ""))
+    np.testing.assert_equal(read(storage_file(bag)), (pictures, ""))
+    assert open_input(storage_file(bag)).count == 5
+    (tmp_path / "drive/metadata.yaml").unlink(missing_ok=True)
+    np.testing.assert_equal(read(storage_file(bag).parent), (pictures, ""))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_cut_off_bag_gives_the_frames_before_the_cut_and_says_so(form, tmp_path):
+    pictures, rng = noise(40, 128), np.random.default_rng(0)
+    bag = record(tmp_path / "drive", pictures, form)
+    whole = storage_file(bag).read_bytes()
+    for share in rng.uniform(0.5, 0.95, 3):
+        storage_file(bag).write_bytes(whole[: int(len(whole) * share)])
+        for path in (bag, storage_file(bag)):
+            found, complaint = read(path)
+            assert "partial" in complaint
+            # A codec gives nothing of a block that is not whole, and bz2's hold 18 of these frames.
+            assert 40 * share - (20 if form == "ros1 bz2" else 5) <= len(found) <= 40 * share + 1
+            np.testing.assert_equal(found, pictures[: len(found)])
+
+
+def test_a_cut_off_database_whose_tree_is_lost(tmp_path):
+    pictures = noise(900, 32)  # a page each, so the tree gets a new level after some 500
+    file = storage_file(record(tmp_path / "drive", pictures, "sqlite3"))
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 3])
+    found, complaint = read(file)
+    assert "partial" in complaint
+    assert len(found) > 280
+    np.testing.assert_equal(found, pictures[: len(found)])
+
+
+def test_a_ros_1_bag_that_was_never_closed(tmp_path):
+    pictures = noise(4)
+    data = bytearray(record(tmp_path / "drive", pictures, "ros1").read_bytes())
+    place = data.index(b"index_pos=") + 10
+    index, data[place : place + 8] = int.from_bytes(data[place : place + 8], "little"), bytes(8)
+    (tmp_path / "drive.bag.active").write_bytes(data[:index])
+    found, complaint = read(tmp_path / "drive.bag.active")
+    assert "partial" in complaint
+    np.testing.assert_equal(found, pictures)
+
+
+def test_messages_in_a_write_ahead_log_are_found(tmp_path):
+    pictures = noise(2)
+    file = storage_file(record(tmp_path / "drive", pictures, "sqlite3"))
+    recorder = sqlite3.connect(file, isolation_level=None)
+    recorder.execute("PRAGMA journal_mode = WAL")
+    recorder.execute("INSERT INTO messages SELECT NULL, topic_id, timestamp, data FROM messages")
+    copy = shutil.copytree(file.parent, tmp_path / "killed #1?", ignore=shutil.ignore_patterns("*.yaml", "*-shm"))
+    recorder.close()
+    np.testing.assert_equal(read(copy), (pictures * 2, ""))
+
+
+@pytest.mark.parametrize("form", ["sqlite3", "mcap", "mcap file", "ros1"])
+def test_a_split_bag_is_read_in_order_and_a_lost_part_is_named(form, tmp_path):
+    pictures, bag = noise(12), tmp_path / "split"
+    bag.mkdir()
+    for number, picture in enumerate(pictures):
+        file = storage_file(record(tmp_path / f"drive_{number}", [picture], form))
+        file.rename(bag / file.name)
+    np.testing.assert_equal(read(bag), (pictures, ""))
+    names = [path.name for number in range(12) for path in bag.glob(f"drive_{number}.*")]
+    (bag / names[3]).unlink()
+    found, complaint = read(bag)
+    np.testing.assert_equal(found, pictures[:3] + pictures[4:])
+    assert "drive_3" in complaint
+    if form != "ros1":  # only the metadata can tell that the last part is gone
+        (bag / names[11]).unlink()
+        metadata = (tmp_path / "drive_0/metadata.yaml").read_text()
+        (bag / "metadata.yaml").write_text(metadata.replace(f"- {names[0]}\n", f"  {names[:3] + names[4:]}\n"))
+        found, complaint = read(bag)
+        assert len(found) == 10
+        assert "drive_11" in complaint
+
+
+def test_a_depth_topic_is_no_second_camera(tmp_path):
+    bag = record(tmp_path / "drive", noise(2), "mcap", also={"/depth": "16UC1"})
+    assert Bag(bag).topic == "/front"
+    bag = record(tmp_path / "stereo", noise(2), "mcap", also={"/depth": "16UC1", "/rear": "bgr8"})
+    with pytest.raises(PerceptionError, match=r"several camera topics.* from /front, /rear$"):
+        Bag(bag)
+
+
+@pytest.mark.parametrize("form", ["sqlite3", "mcap", "ros1"])
+def test_memory_does_not_grow_with_the_bag(form, tmp_path):
+    peaks = []
+    for count in (300, 300, 1500):  # the first run loads the message types
+        bag = record(tmp_path / f"drive{len(peaks)}", noise(1, 40) * count, form)
+        tracemalloc.start()
+        assert sum(1 for _ in Bag(bag).messages()) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 2_500_000  # two chunks; the extra frames are 5.8 MB
+
+
+def test_labels_find_their_frames_in_any_order(packed, tmp_path):
     frames, bag = packed
-    stamps = Bag(bag).stamps_of(frames)
-    assert stamps == [frame.stamp for frame in open_input(bag).frames]
-    assert Bag(bag).stamps_of(frames[:0:-1]) == stamps[:0:-1]
+    moments = moments_of(frames, Bag(bag))
+    assert moments == [(frame.stamp, 0) for frame in open_input(bag).frames]
+    assert moments_of(frames[:0:-1], Bag(bag)) == moments[:0:-1]
     render("rail", tmp_path / "other.jsonl", range(3), 1, (160, 128))
-    with pytest.raises(PerceptionError, match="cannot be matched"):
-        Bag(bag).stamps_of(labelled_frames("rail", tmp_path / "other.jsonl"))
+    assert moments_of(labelled_frames("rail", tmp_path / "other.jsonl"), Bag(bag)) == [None] * 3
 
 
 def test_packing_never_replaces_anything(packed):
@@ -68,11 +172,14 @@ def test_packing_never_replaces_anything(packed):
     assert_holds(bag, frames)
 
 
-def test_a_cut_off_bag_does_not_pass_for_whole(packed):
-    storage = next(packed[1].glob("*.db3"))
-    storage.write_bytes(storage.read_bytes()[: storage.stat().st_size * 2 // 3])
-    with pytest.raises(PerceptionError, match="bag"):
-        list(open_input(packed[1]).frames)
+def test_a_robot_s_bag_reads_as_in_rosbags(data):
+    path = data / "bags/spot_compressed.bag"
+    with AnyReader([path]) as reader:
+        assert len(reader.topics) > 1
+        for topic, facts in reader.topics.items():
+            ours = [(recorded, message.data.tobytes()) for recorded, message in Bag(path, topic).messages()]
+            theirs = reader.messages(facts.connections)
+            assert ours == [(time, reader.deserialize(raw, c.msgtype).data.tobytes()) for c, time, raw in theirs]
 
 
 def test_a_ros_1_bag_with_several_cameras(data):

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from perception_nodes.cli.main import COMMANDS, main
+from perception_nodes.evaluation.inputs import open_input
 
 from helpers import detector, read_jsonl, scene
+from recordings import record
 
 FINDINGS = {"lanes": {"lanes"}, "edges": {"obstacles"}, "rail": {"left_rail", "right_rail", "switches"}}
 
@@ -59,6 +61,19 @@ def test_detect_on_a_video(tmp_path, perception):
     lines = read_jsonl(tmp_path / "out/results.jsonl")
     assert [line["frame"] for line in lines] == ["000000", "000001", "000002", "000003"]
     assert len({lane["id"] for line in lines for lane in line["lanes"] if lane["position"] == 1}) == 1
+
+
+def test_detect_writes_an_overlay_video(tmp_path, perception):
+    image = scene("lanes", size=(321, 181))[0]
+    bag = record(tmp_path / "bag", [image, image, image[:100]])
+    assert perception("detect", "lanes", bag, "--no-images", "--video", "--out", tmp_path / "out") == (0, "")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["overlay.mp4", "results.jsonl"]
+    video = open_input(tmp_path / "out/overlay.mp4")
+    assert (video.count, video.rate()) == (3, 20)
+    shown = cv2.resize(next(video.frames).decode(), (321, 181))
+    assert cv2.absdiff(shown, detector("lanes")(image).overlay(image)).mean() < cv2.absdiff(shown, image).mean() - 1
+    again = perception("detect", "lanes", tmp_path / "out/overlay.mp4", "--video", "--out", tmp_path / "out")
+    assert_refused(again, "would replace")
 
 
 def test_a_cut_off_video_is_reported_and_its_frames_are_kept(tmp_path, perception):

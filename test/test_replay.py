@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
-from perception_nodes.evaluation.bags import Bag, pack
+from perception_nodes.evaluation.bags import Bag
+from perception_nodes.evaluation.packing import pack
 from perception_nodes.ros.replay import LockStep, from_bag
 from perception_nodes.ros.sandbox import Sandbox
 

@@ -7,20 +7,19 @@ example:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tqdm import tqdm
-
-from perception_nodes.cli.options import add_task, labelled_frames
+from perception_nodes.cli.options import add_labels, add_task, labelled_frames
+from perception_nodes.evaluation.progress import progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_task(parser)
-    parser.add_argument("labels", type=Path, metavar="LABELS", help="a label file")
+    add_labels(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="BAG", help="a folder that does not exist yet")
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.bags import CAMERA_TOPIC, pack
+    from perception_nodes.evaluation.packing import CAMERA_TOPIC, pack
 
-    frames = labelled_frames(options.task, options.labels)
-    pack(tqdm(frames, unit="frame", delay=1, disable=None), options.out)
+    frames = [frame for path in options.labels for frame in labelled_frames(options.task, path)]
+    pack(progress(frames, len(frames), "packing"), options.out)
     print(f"{len(frames)} frames on {CAMERA_TOPIC}: {options.out}")

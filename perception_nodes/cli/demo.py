@@ -8,7 +8,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from perception_nodes.cli.evaluate import score
+from perception_nodes.cli.evaluate import Playing, score
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
 from perception_nodes.tasks import TASKS
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.bags import pack
+    from perception_nodes.evaluation.packing import pack
 
     print(f"Rendered frames: {SCENES} scenes of {FRAMES} for each task. Intervals are 95 %.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -29,4 +29,4 @@ def run(options: Namespace) -> None:
             labels, bag = Path(scratch, f"{task}.jsonl"), Path(scratch, f"{task}_bag")
             render(task, labels, range(SCENES), FRAMES, SIZE)
             pack(labelled_frames(task, labels), bag)
-            score(task, labels, options.out / task, {}, bag)
+            score(task, [labels], options.out / task, {}, Playing([bag]))

@@ -1,27 +1,32 @@
 """Run a detector over an image, a folder, a video or a bag.
 
 example:
-  perception detect lanes drive.mp4 --out out/drive
+  perception detect lanes drive.mp4 --video --out out/drive
 """
 
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from perception_nodes.cli.options import add_settings, add_task, add_topic, settings_of
+from perception_nodes.core.arrays import Image
 from perception_nodes.core.detector import Detector
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.files import replacing
 from perception_nodes.core.images import write_image
 from perception_nodes.core.result import Result
+from perception_nodes.evaluation.progress import progress
+from perception_nodes.evaluation.video import video_file
 from perception_nodes.tasks import part
 
 if TYPE_CHECKING:
     from perception_nodes.evaluation.inputs import Frame
+
+VIDEO = "overlay.mp4"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results.jsonl and the images")
     add_topic(parser)
     parser.add_argument("--sequence", action="store_true", help="a folder's images follow each other")
-    parser.add_argument("--no-images", action="store_true", help="write only results.jsonl")
+    parser.add_argument("--no-images", action="store_true", help="write no masks and overlay pictures")
+    parser.add_argument("--video", action="store_true", help=f"also write the overlays as {VIDEO}")
     add_settings(parser)
 
 
@@ -43,12 +49,18 @@ def run(options: Namespace) -> None:
     held = (options.input if options.input.is_dir() else options.input.parent).resolve()
     if not options.no_images and held in [(out / name).resolve() for name in folders]:
         raise PerceptionError(f"{options.input}: the images written to {out} would replace this input")
+    if options.video and options.input.resolve() == (out / VIDEO).resolve():
+        raise PerceptionError(f"{options.input}: the video written to {out} would replace this input")
     frames, faults, cut_short = 0, [], None
     # Input that yields nothing must not cost the user an earlier run's results.
-    with replacing(out / "results.jsonl") as draft, draft.open("w", encoding="utf-8") as lines:
+    with (
+        replacing(out / "results.jsonl") as draft,
+        draft.open("w", encoding="utf-8") as lines,
+        video_file(out / VIDEO, source.rate()) if options.video else nullcontext() as film,
+    ):
         try:
-            for frame in tqdm(source.frames, total=source.count or None, unit="frame", delay=1, disable=None):
-                result = _detect(detector, frame, None if options.no_images else out)
+            for frame in progress(source.frames, source.count, "detecting"):
+                result = _detect(detector, frame, None if options.no_images else out, film)
                 print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
                 frames += 1
                 if result.status == "bad_frame":
@@ -61,18 +73,24 @@ def run(options: Namespace) -> None:
         raise cut_short
     if faults:
         print(f"perception: {len(faults)} of {frames} frames are bad, the first: {faults[0]}", file=sys.stderr)
-    print(f"{frames} frame{'s' * (frames != 1)}: {out / 'results.jsonl'}")
+    print(f"{frames} frame{'s' * (frames != 1)}: {out / 'results.jsonl'}" + f", {out / VIDEO}" * options.video)
 
 
-def _detect(detector: Detector[Any, Result], frame: "Frame", out: Path | None) -> Result:
-    """One frame's result. Its images go into `out`."""
+def _detect(
+    detector: Detector[Any, Result], frame: "Frame", out: Path | None, film: Callable[[Image], None] | None
+) -> Result:
+    """One frame's result. Its images go into `out`, and its overlay to `film`."""
     try:
         image = frame.decode()
         result = detector(image, frame.seconds)
     except BadFrameError as error:
         return detector.nothing((0, 0), "bad_frame", str(error))
+    if out or film:
+        overlay = result.overlay(image)
     if out:
         for name in result.maps:
             write_image(out / name / f"{frame.name}.png", getattr(result, name)())
-        write_image(out / "overlay" / f"{frame.name}.jpg", result.overlay(image))
+        write_image(out / "overlay" / f"{frame.name}.jpg", overlay)
+    if film:
+        film(overlay)
     return result

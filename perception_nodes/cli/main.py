@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from perception_nodes.core.errors import PerceptionError, missing_package
 
-COMMANDS = ("detect", "evaluate", "bag", "train", "bench", "render", "play", "demo")
+COMMANDS = ("detect", "extract", "evaluate", "bag", "train", "bench", "render", "play", "demo")
 BAD_INPUT = 2  # 1 is left for scores that fall short
 
 

@@ -16,6 +16,11 @@ def add_task(parser: ArgumentParser) -> None:
     parser.add_argument("task", choices=TASKS, metavar="TASK", help=", ".join(TASKS))
 
 
+def add_labels(parser: ArgumentParser) -> None:
+    text = "label files, folders of LabelMe files, or data sets"
+    parser.add_argument("labels", type=Path, nargs="+", metavar="LABELS", help=text)
+
+
 def add_topic(parser: ArgumentParser) -> None:
     parser.add_argument("--topic", help="the camera topic, where a bag has several")
 

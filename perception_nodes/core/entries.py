@@ -36,7 +36,7 @@ def blaming(place: str) -> Iterator[None]:
     except (PerceptionError, ValueError, TypeError, AttributeError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else ""
         cause = cause or first_line(error)
-        raise PerceptionError(cause if cause.startswith(f"{place}:") else f"{place}: {cause}") from None
+        raise PerceptionError(cause if cause.lower().startswith(f"{place}:".lower()) else f"{place}: {cause}") from None
 
 
 def numbered_lines(path: Path) -> list[tuple[str, str]]:

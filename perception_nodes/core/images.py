@@ -10,7 +10,7 @@ import PIL.Image
 
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.errors import BadFrameError, PerceptionError
-from perception_nodes.core.files import list_files
+from perception_nodes.core.files import list_files, replacing
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
@@ -63,8 +63,8 @@ def read_image(path: Path, flags: int = PICTURE) -> Array:
 
 
 def write_image(path: Path, image: Array) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+    with replacing(path) as draft:
+        draft.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -81,6 +81,11 @@ def resize(image: Image, size: Size) -> Image:
         width, height = max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2)
         image = cv2.resize(image, (width, height))
     return image if size_of(image) == size else cv2.resize(image, size)
+
+
+def thumbnail(image: Image) -> Image:
+    """Enough to tell whether two pictures differ."""
+    return resize(image, (64, 36))
 
 
 def as_bgr(image: Array) -> Image:

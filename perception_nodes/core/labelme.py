@@ -112,7 +112,7 @@ def read(path: Path, vocabulary: Vocabulary) -> Entry | None:
         edited = predicted is not None and predicted != _checksum(content["shapes"])
         record["prediction"] = predicted is not None and not edited
         record[CHECKED] = edited or flags.get(CHECKED, predicted is None)
-        name, drawn_on = content["imagePath"], (content.get("imageWidth"), content.get("imageHeight"))
+        name, drawn_on = content["imagePath"], (content.get("imageWidth", 0), content.get("imageHeight", 0))
         if not locate(path.parent, name).exists():  # the folder was moved, or came from another machine
             name = PureWindowsPath(name).name
     return Entry(path.parent, name, str(path), record, partial(_fields, vocabulary, shapes, flags, drawn_on))

@@ -114,6 +114,11 @@ class LabelledFrame:
         return self.record.get("stamp")
 
     @property
+    def extracted(self) -> bool:
+        """Whether it is a copy of one frame of a recording, without the frames around it."""
+        return "repeat" in self.record
+
+    @property
     def path(self) -> Path:
         return locate(self.entry.folder, self.name)
 

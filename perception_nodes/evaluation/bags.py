@@ -1,123 +1,112 @@
-"""Reading camera frames from bags, and packing labelled frames into one."""
+"""Reading camera frames from bags."""
 
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
+from perception_nodes.core.encodings import DEPTH_ENCODINGS
 from perception_nodes.core.errors import PerceptionError, first_line
-from perception_nodes.core.labels import LabelledFrame
+from perception_nodes.core.files import list_files
+from perception_nodes.core.images import IMAGE_SUFFIXES
+from perception_nodes.evaluation.storage.folder import ENDINGS, Storage
+from perception_nodes.evaluation.storage.records import Channel, Message
 
 IMAGE, COMPRESSED, HEADER = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", "std_msgs/msg/Header"
-CAMERA_TOPIC = "/camera/image_raw"
-# For each packed frame, its stamp with its name in the label file as `frame_id`.
-NAMES_TOPIC = "/labelled_frame"
-STORAGE_SUFFIXES = {".bag", ".db3", ".mcap"}
 SECOND = 10**9
-FIRST_STAMP = 1_000_000_000 * SECOND
-SPACING = 2 * SECOND  # between unrelated frames: long enough to end a sequence
+
+
+class PartialError(PerceptionError):
+    """A recording ends too soon or has a gap. All that could be read has been given."""
 
 
 def nanoseconds(stamp: Any) -> int:
     return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
-def _storage_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix in STORAGE_SUFFIXES - {".bag"})
+def seconds(stamp: int) -> float:
+    """To the last bit as a node computes it, so that both track alike."""
+    return stamp // SECOND + 1e-9 * (stamp % SECOND)
 
 
 def is_bag(path: Path) -> bool:
-    if path.is_dir():
-        return (path / "metadata.yaml").exists() or bool(_storage_files(path))
-    return path.suffix in STORAGE_SUFFIXES
+    if not path.is_dir():
+        return path.name.lower().endswith(ENDINGS)
+    return (path / "metadata.yaml").exists() or (
+        bool(list_files(path, ENDINGS)) and not list_files(path, IMAGE_SUFFIXES)
+    )
+
+
+@cache
+def _types(store: Stores) -> Any:
+    return get_typestore(store)
+
+
+def _kind(channel: Channel) -> str:
+    return channel.kind if "/msg/" in channel.kind else channel.kind.replace("/", "/msg/")
+
+
+def _parse(message: Message) -> Any:
+    """Images and headers never changed, so the bag's own definitions are not needed, nor those of other topics."""
+    if message.channel.encoding == "ros1":
+        return _types(Stores.ROS1_NOETIC).deserialize_ros1(message.data, _kind(message.channel))
+    return _types(Stores.ROS2_HUMBLE).deserialize_cdr(message.data, _kind(message.channel))
 
 
 class Bag:
-    """One camera topic of a ROS 1 or ROS 2 bag. Messages are read as they are needed."""
+    """One camera topic of a ROS 1 or ROS 2 bag. Messages are read as they are needed, in the order of recording."""
 
-    def __init__(self, path: Path, topic: str | None = None) -> None:
+    def __init__(self, path: Path, topic: str | None = None, preferred: frozenset[str] = frozenset()) -> None:
+        """Without a `topic`, it is the only camera, or the only one that is `preferred`."""
         path.stat()  # a missing bag is reported as missing, not as damaged
-        self.path = path
-        with self._reading() as reader:
-            cameras = {
-                c.topic: c.msgtype for c in reader.connections if c.msgtype in (IMAGE, COMPRESSED) and c.msgcount
-            }
-            self.topic = self._choose(sorted(cameras), topic)
-            self.compressed = cameras[self.topic] == COMPRESSED
-            self.count = sum(c.msgcount for c in reader.connections if c.topic == self.topic)
+        if not is_bag(path):
+            raise PerceptionError(f"{path}: not a bag: expected a .mcap, .db3 or .bag file, or a folder of them")
+        self.path, self._storage = path, Storage(path)
+        counts = self._storage.counts
+        self.topics = {channel.topic for channel in counts}
+        cameras = {c.topic: _kind(c) for c in counts if _kind(c) in (IMAGE, COMPRESSED)}
+        self.topic = self._choose(sorted(cameras), topic, preferred)
+        self.compressed = cameras[self.topic] == COMPRESSED
+        self.count = sum(count for channel, count in counts.items() if channel.topic == self.topic)
 
-    def _choose(self, cameras: list[str], wanted: str | None) -> str:
-        matching = [name for name in cameras if wanted is None or name.lstrip("/") == wanted.lstrip("/")]
+    def _choose(self, cameras: list[str], wanted: str | None, preferred: frozenset[str]) -> str:
+        if wanted is not None:
+            matching = [name for name in cameras if name.lstrip("/") == wanted.lstrip("/")]
+        elif len(matching := [name for name in cameras if name in preferred] or cameras) > 1:
+            matching = cameras = [name for name in matching if not self._is_depth(name)] or matching
         if len(matching) == 1:
             return matching[0]
+        if not cameras and self._storage.faults:
+            raise PerceptionError(f"{self.path}: cannot read the bag: {self._fault()}")
         if not cameras:
             raise PerceptionError(f"{self.path}: no Image or CompressedImage messages in this bag")
         problem = f"no camera topic {wanted}" if wanted else "several camera topics"
         raise PerceptionError(f"{self.path}: {problem}; choose with --topic from {', '.join(cameras)}")
 
-    @contextmanager
-    def _reading(self) -> Iterator[AnyReader]:
-        bare = self.path.is_dir() and not (self.path / "metadata.yaml").exists()
-        try:
-            # Humble's bags carry no message definitions.
-            paths, types = _storage_files(self.path) if bare else [self.path], get_typestore(Stores.ROS2_HUMBLE)
-            with AnyReader(paths, default_typestore=types) as reader:
-                yield reader
-        except PerceptionError:
-            raise
-        except Exception as error:  # each storage format and codec fails in its own way
-            raise PerceptionError(f"{self.path}: cannot read the bag: {first_line(error)}") from None
+    def _is_depth(self, topic: str) -> bool:
+        for _, message in self.messages(topic):
+            description = message.format if hasattr(message, "format") else message.encoding
+            return description.partition(";")[0].strip() in DEPTH_ENCODINGS
+        return False
+
+    def _fault(self) -> str:
+        name, cause = next(iter(self._storage.faults.items()))
+        return cause if name == self.path.name else f"{name}: {cause}"
 
     def messages(self, topic: str | None = None) -> Iterator[tuple[int, Any]]:
         """When each message of the camera, or of `topic`, was recorded, and the message."""
         count = 0
-        with self._reading() as reader:
-            if connections := [c for c in reader.connections if c.topic == (topic or self.topic)]:
-                for connection, recorded, data in reader.messages(connections):
-                    count += 1
-                    yield recorded, reader.deserialize(data, connection.msgtype)
-        if topic is None and count < self.count:
-            raise PerceptionError(f"{self.path}: the bag is partial: it ends after {count} of {self.count} frames")
-
-    def stamps_of(self, frames: list[LabelledFrame]) -> list[int | None]:
-        """Each labelled frame's stamp in this bag; None for one that was not packed into it."""
-        packed: dict[str, list[int]] = {}
-        for _, header in self.messages(NAMES_TOPIC):
-            packed.setdefault(header.frame_id, []).append(nanoseconds(header.stamp))
-        stamps = [packed[frame.name].pop(0) if packed.get(frame.name) else frame.stamp for frame in frames]
-        if all(stamp is None for stamp in stamps):
-            cause = "its lines have no 'stamp', and `perception bag` did not pack this bag from them"
-            raise PerceptionError(f"{self.path}: cannot be matched to {frames[0].source}: {cause}")
-        return stamps
-
-
-def pack(frames: Iterable[LabelledFrame], path: Path) -> None:
-    """Write a rosbag2 of raw frames. Those with a `stamp` keep it; others are spaced apart."""
-    if path.exists():
-        raise PerceptionError(f"{path}: exists already")
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    make: dict[str, Any] = store.types
-    stamp = recorded = FIRST_STAMP - SPACING
-    try:
-        # sqlite3 and version 8 are what Humble's `ros2 bag play` reads too.
-        with Writer(path, version=8) as writer:
-            images = writer.add_connection(CAMERA_TOPIC, IMAGE, typestore=store)
-            names = writer.add_connection(NAMES_TOPIC, HEADER, typestore=store)
-            for frame in frames:
-                image, _ = frame.load()
-                previous, stamp = stamp, stamp + SPACING if frame.stamp is None else frame.stamp
-                # The bag plays in the file's order, without long waits, wherever the stamps jump.
-                recorded += stamp - previous if 0 < stamp - previous < SPACING else SPACING
-                time = make["builtin_interfaces/msg/Time"](*divmod(stamp, SECOND))
-                height, width = image.shape[:2]
-                message = make[IMAGE](make[HEADER](time, "camera"), height, width, "bgr8", 0, 3 * width, image.ravel())
-                writer.write(names, recorded, store.serialize_cdr(make[HEADER](time, frame.name), HEADER))
-                writer.write(images, recorded, store.serialize_cdr(message, IMAGE))
-    except BaseException:
-        shutil.rmtree(path, ignore_errors=True)  # half a bag would pass for a whole one
-        raise
+        for message in self._storage.messages(topic or self.topic):
+            try:
+                parsed = _parse(message)
+            except Exception as error:  # the library raises several kinds
+                self._storage.faults.setdefault(self.path.name, f"a message is damaged: {first_line(error)}")
+                continue
+            count += 1
+            yield message.recorded, parsed
+        if topic is None and (self._storage.faults or count < self.count):
+            read = f"{count} of {self.count} frames" if count < self.count else f"{count} frames"
+            cause = f" ({self._fault()})" if self._storage.faults else ""
+            raise PartialError(f"{self.path}: the bag is partial: {read} could be read{cause}")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import cv2
@@ -14,7 +14,7 @@ from perception_nodes.core.arrays import Image
 from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import IMAGE_SUFFIXES, list_images, read_image
-from perception_nodes.evaluation.bags import SECOND, Bag, is_bag, nanoseconds
+from perception_nodes.evaluation.bags import SECOND, Bag, PartialError, is_bag, nanoseconds, seconds
 
 DEFAULT_RATE = 30.0  # frames a second, where the input does not say
 
@@ -27,13 +27,15 @@ class Frame:
 
     @property
     def seconds(self) -> float | None:
-        return None if self.stamp is None else self.stamp / SECOND
+        return None if self.stamp is None else seconds(self.stamp)
 
 
 @dataclass(frozen=True)
 class Input:
     frames: Iterator[Frame]
-    count: int
+    count: int  # 0 where the input does not say
+    rate: Callable[[], float] = lambda: DEFAULT_RATE
+    topic: str = ""
 
 
 def open_input(path: Path, topic: str | None = None, sequence: bool = False) -> Input:
@@ -44,10 +46,16 @@ def open_input(path: Path, topic: str | None = None, sequence: bool = False) -> 
             Frame(f"{index:06d}", nanoseconds(message.header.stamp), partial(decode_message, message))
             for index, (_, message) in enumerate(bag.messages())
         )
-        return Input(frames, bag.count)
+        return Input(frames, bag.count, partial(_rate, bag), bag.topic)
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return _images(list_images(path) if path.is_dir() else [path], sequence)
     return _video(path)
+
+
+def _rate(bag: Bag) -> float:
+    """From the times at which the first frames were recorded."""
+    gaps = np.diff([recorded for recorded, _ in islice(bag.messages(bag.topic), 30)])
+    return float(np.clip(SECOND / np.median(gaps[gaps > 0]), 1, 240)) if (gaps > 0).any() else DEFAULT_RATE
 
 
 def _images(paths: list[Path], sequence: bool) -> Input:
@@ -79,6 +87,6 @@ def _video(path: Path) -> Input:
             raise PerceptionError(f"{path}: the video has no frame that can be decoded")
         # Some containers only estimate their length, so a small shortfall means nothing.
         if index < 0.9 * promised and reached < 0.9 * promised / rate - 1:
-            raise PerceptionError(f"{path}: the video is partial: it ends after {index} of {promised} frames")
+            raise PartialError(f"{path}: the video is partial: it ends after {index} of {promised} frames")
 
-    return Input(frames(), promised)
+    return Input(frames(), promised, lambda: rate)

@@ -1,8 +1,8 @@
 """Playing a bag to a real node over DDS, one frame at a time, so that none is lost."""
 
 import time
-from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from typing import Any
@@ -13,11 +13,12 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from perception_nodes.core.arrays import Array
-from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.scoring import Output
-from perception_nodes.evaluation.bags import Bag, nanoseconds
-from perception_nodes.evaluation.outputs import Answer
+from perception_nodes.evaluation.bags import Bag
+from perception_nodes.evaluation.outputs import Send
 from perception_nodes.ros.messages import RESULT_TYPES, byte_array, image_message, to_record
+from perception_nodes.ros.nodes import NODES
+from perception_nodes.ros.recorder import Recorder
 from perception_nodes.ros.sandbox import Sandbox
 from perception_nodes.tasks import part
 
@@ -40,12 +41,12 @@ class LockStep:
 
     def __init__(self, sandbox: Sandbox, task: str, parameters: dict[str, Any], compressed: bool = False) -> None:
         self._sandbox, self._maps = sandbox, part(task, "detector").Detector.result_type.maps
-        self._latest: dict[str, Any] = {}
+        self.latest: dict[str, Any] = {}
         # The camera stops while a frame is scored, which must not end the sequence.
         self.node = sandbox.start(task, {**parameters, "stale_after": 1e6})
         self._camera = sandbox.node.create_publisher(CompressedImage if compressed else Image, "image", 1)
         for name, kind in {"result": RESULT_TYPES[task], **dict.fromkeys(self._maps, Image)}.items():
-            sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self._latest.__setitem__, name), 10)
+            sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self.latest.__setitem__, name), 10)
         self._connect(compressed)
 
     def _connect(self, compressed: bool) -> None:
@@ -61,37 +62,34 @@ class LockStep:
                 return
 
     def _answered(self, header: Header) -> bool:
-        return all(name in self._latest and self._latest[name].header == header for name in ("result", *self._maps))
+        return all(name in self.latest and self.latest[name].header == header for name in ("result", *self._maps))
 
     def send(self, frame: Image | CompressedImage) -> tuple[Output, float]:
         """The node's output for a frame, and the seconds that it took to come."""
-        self._latest.clear()
+        self.latest.clear()
         start = time.perf_counter()
         self._camera.publish(frame)
         self._sandbox.wait(partial(self._answered, frame.header), "the node's result")
         seconds = time.perf_counter() - start
-        record, images = to_record(self._latest["result"]), {name: self._latest[name] for name in self._maps}
+        record, images = to_record(self.latest["result"]), {name: self.latest[name] for name in self._maps}
         maps = {name: np.frombuffer(m.data, np.uint8).reshape(m.height, m.width) for name, m in images.items()}
         return Output(record, {} if record["status"] == "bad_frame" else maps), seconds
 
 
-def through_node(
-    task: str, parameters: dict[str, Any], bag: Bag, frames: list[LabelledFrame]
-) -> Generator[Answer, None, None]:
-    """The node sees every frame of the bag; those whose stamp is a label's are answered."""
-    waiting = defaultdict(list)
-    for frame, stamp in zip(frames, bag.stamps_of(frames), strict=True):
-        waiting[stamp].append(frame)
+@contextmanager
+def node_for(task: str, parameters: dict[str, Any], recorder: Recorder | None, bag: Bag) -> Iterator[Send]:
+    """A fresh node for a bag's frames. Its outputs are recorded at the times of their frames, under its usual name."""
     with Sandbox() as sandbox:
         node = LockStep(sandbox, task, parameters, bag.compressed)
-        for _, message in bag.messages():
-            output, seconds = node.send(from_bag(message))
-            if labelled := waiting.get(nanoseconds(message.header.stamp)):
-                frame = labelled.pop(0)
-                yield Answer(frame, *frame.load(), output, seconds)
-    for unanswered in waiting.values():
-        for frame in unanswered:
-            yield Answer(frame, *frame.load(), None)
+
+        def send(message: Any, recorded: int, labelled: bool) -> tuple[Output, float]:
+            answer = node.send(from_bag(message))
+            if recorder:
+                for name, output in node.latest.items():
+                    recorder.write(f"/{NODES[task].default_name}/{name}", output, recorded)
+            return answer
+
+        yield send
 
 
 def round_trips(task: str, images: list[Array]) -> list[float]:

@@ -1,0 +1,41 @@
+"""Confidence intervals by resampling. Neighbouring frames fail together, so they are drawn together."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from perception_nodes.core.arrays import Array
+from perception_nodes.core.scoring import Tallies
+
+RESAMPLES = 1000
+FEWEST_STRETCHES = 10
+Interval = tuple[float, float]
+
+
+def stretches(sequences: Sequence[str]) -> list[int]:
+    """A number for each frame: a sequence is one stretch, unless it holds over a tenth of all frames."""
+    longest = math.ceil(len(sequences) / FEWEST_STRETCHES)
+    numbers: dict[tuple[str, int], int] = {}
+    seen, found = Counter[str](), []
+    for sequence in sequences:
+        found.append(numbers.setdefault((sequence, seen[sequence] // longest), len(numbers)))
+        seen[sequence] += 1
+    return found
+
+
+def resample(totals: Tallies, count: int) -> Iterator[Tallies]:
+    """`totals` has a row for each of `count` stretches."""
+    rng = np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        draws = np.bincount(rng.integers(count, size=count), minlength=count)
+        yield {name: np.tensordot(draws, values, 1) for name, values in totals.items()}
+
+
+def interval(resampled: Array, count: int) -> Interval:
+    """95 %. Plain percentiles are too narrow for few stretches, so they are moved out as far as Student's t asks."""
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025)) if count > 1 else 0.0
+    low, high = np.nanquantile(resampled, [tail, 1 - tail])
+    return float(low), float(high)

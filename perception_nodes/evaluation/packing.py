@@ -1,0 +1,67 @@
+"""Writing bags."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
+
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.labels import LabelledFrame
+from perception_nodes.evaluation.bags import HEADER, IMAGE, SECOND
+
+CAMERA_TOPIC = "/camera/image_raw"
+# For each packed frame, its stamp with its name in the label file as `frame_id`.
+NAMES_TOPIC = "/labelled_frame"
+FIRST_STAMP = 1_000_000_000 * SECOND
+SPACING = 2 * SECOND  # between unrelated frames: long enough to end a sequence
+
+
+@contextmanager
+def new_bag(path: Path) -> Iterator[Writer]:
+    if path.exists():
+        raise PerceptionError(f"{path}: exists already")
+    if any(mark in str(path) for mark in "?#%"):  # the writer takes the path for a URL, and would write elsewhere
+        raise PerceptionError(f"{path}: a new bag's path cannot hold ?, # or %")
+    try:
+        # sqlite3 and version 8 are what Humble's `ros2 bag play` reads too.
+        with Writer(path, version=8) as writer:
+            yield writer
+    except BaseException:
+        shutil.rmtree(path, ignore_errors=True)  # half a bag would pass for a whole one
+        raise
+
+
+def timeline(frames: Iterable[LabelledFrame]) -> Iterator[tuple[LabelledFrame, int]]:
+    """The stamp to play each frame with: its own, unless that would join it to another sequence."""
+    stamp, shift, previous = FIRST_STAMP - SPACING, 0, None
+    for frame in frames:
+        if frame.stamp is None:
+            stamp, previous = stamp + SPACING, None
+        else:
+            if previous != (frame.source, frame.sequence) or frame.extracted:
+                shift = SPACING if 0 <= frame.stamp - stamp <= SECOND else 0
+            stamp, previous = frame.stamp + shift, (frame.source, frame.sequence)
+        yield frame, stamp
+
+
+def pack(frames: Iterable[LabelledFrame], path: Path) -> None:
+    """Write a rosbag2 of raw frames."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    make: dict[str, Any] = store.types
+    previous = recorded = FIRST_STAMP - SPACING
+    with new_bag(path) as writer:
+        images = writer.add_connection(CAMERA_TOPIC, IMAGE, typestore=store)
+        names = writer.add_connection(NAMES_TOPIC, HEADER, typestore=store)
+        for frame, stamp in timeline(frames):
+            image, _ = frame.load()
+            # The bag plays in the file's order, without long waits, wherever the stamps jump.
+            recorded += stamp - previous if 0 < stamp - previous < SPACING else SPACING
+            time, previous = make["builtin_interfaces/msg/Time"](*divmod(stamp, SECOND)), stamp
+            height, width = image.shape[:2]
+            message = make[IMAGE](make[HEADER](time, "camera"), height, width, "bgr8", 0, 3 * width, image.ravel())
+            writer.write(names, recorded, store.serialize_cdr(make[HEADER](time, frame.name), HEADER))
+            writer.write(images, recorded, store.serialize_cdr(message, IMAGE))

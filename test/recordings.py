@@ -1,0 +1,49 @@
+"""Bags as recorders write them, made with `rosbags`."""
+
+from functools import cache
+
+import numpy as np
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+from perception_nodes.evaluation.bags import HEADER, IMAGE, SECOND
+
+FORMATS = ["sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file", "mcap message"]
+FORMATS += ["ros1", "ros1 bz2", "ros1 lz4"]
+START = 1_700_000_000 * SECOND
+types = cache(get_typestore)
+
+
+def noise(count, side=16):
+    return list(np.random.default_rng(count).integers(0, 256, (count, side, side, 3), np.uint8))
+
+
+def record(folder, pictures, form="mcap", stamps=None, also=None):
+    """Pictures on /front at 20 Hz, beside a topic whose type nobody knows. `also` gives more topics' encodings."""
+    storage, _, compression = form.upper().partition(" ")
+    old = storage == "ROS1"
+    store = types(Stores.ROS1_NOETIC if old else Stores.ROS2_JAZZY)
+    if old:
+        folder.mkdir()
+        path = folder / f"{folder.name}.bag"
+        writer = rosbag1.Writer(path)
+        if compression:
+            writer.set_compression(writer.CompressionFormat[compression])
+    else:
+        path, writer = folder, rosbag2.Writer(folder, version=9, storage_plugin=rosbag2.StoragePlugin[storage])
+        writer.set_compression(rosbag2.CompressionMode[compression or "NONE"], rosbag2.CompressionFormat.ZSTD)
+    serialize, make = store.serialize_ros1 if old else store.serialize_cdr, store.types
+    with writer:
+        digest = {"md5sum": "0"} if old else {"rihs01": "RIHS01_0"}
+        custom = writer.add_connection("/wheels", "acme/msg/Wheels", msgdef="acme/Lost[] lost", **digest)
+        encodings = {"/front": "bgr8", **(also or {})}
+        cameras = {topic: writer.add_connection(topic, IMAGE, typestore=store) for topic in encodings}
+        for number, picture in enumerate(pictures):
+            recorded = START + number * SECOND // 20
+            time = make["builtin_interfaces/msg/Time"](*divmod(recorded if stamps is None else stamps[number], SECOND))
+            header, (height, width, _) = make[HEADER](*[number] * old, time, "camera"), picture.shape
+            writer.write(custom, recorded, b"\0\1\0\0\0\0\0\0")
+            for topic, encoding in encodings.items():
+                message = make[IMAGE](header, height, width, encoding, 0, 3 * width, picture.ravel())
+                writer.write(cameras[topic], recorded, serialize(message, IMAGE))
+    return path
