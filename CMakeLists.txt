@@ -2,11 +2,12 @@ cmake_minimum_required(VERSION 3.16)
 project(perception_nodes)
 
 find_package(ament_cmake REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 file(GLOB messages RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg)
-rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES geometry_msgs std_msgs)
 
 # The generator exports numpy's header folder, which CMake refuses when it lies in a .venv in this checkout.
 if(TARGET ${PROJECT_NAME}__rosidl_generator_py)

@@ -21,9 +21,19 @@
     ground_is_free: false
     # Frames for which a direction must be free before it is safe. (1 to 100)
     settle_frames: 3
+    # With depth: metres beyond which all is free. Keep it within the depth camera's reach. (0.1 to 1000)
+    free_range: 5.0
+    # With depth: count open sky as free where there is no reading.
+    sky_fills_depth: false
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
     # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)
     stale_after: 0.5
     # Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified. (auto, raw, rectified)
     image_geometry: "auto"
+    # Seconds by which a depth image's stamp may differ from its frame's. (0 to 10)
+    depth_tolerance: 0.1
+    # The scan's frame: at the camera, x along its view, y left and z up.
+    scan_frame: "camera_link"
+    # Metres: the scan covers a slab this high, centred on the camera. (0.01 to 1000)
+    scan_height: 1.0

@@ -7,7 +7,7 @@
     backend: "onnxruntime"
     # CPU threads for the network. (1 to 64)
     threads: 1
-    # Lines below this confidence are dropped. (0.05 to 1)
+    # Lines below this confidence count as not seen. (0.05 to 1)
     min_confidence: 0.55
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.25
@@ -33,3 +33,5 @@
     camera_y: 0.0
     # Metric outputs end this many metres ahead of the camera. (1 to 1000)
     max_range: 60.0
+    # Radians by which the lines' vanishing point may correct the pitch; 0 turns that off. (0 to 0.5)
+    max_pitch_change: 0.06

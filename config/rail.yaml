@@ -35,3 +35,9 @@
     camera_y: 0.0
     # Metric outputs end this many metres ahead of the camera. (1 to 1000)
     max_range: 60.0
+    # Radians by which the lines' vanishing point may correct the pitch; 0 turns that off. (0 to 0.5)
+    max_pitch_change: 0.06
+    # Metres between the rail heads. It refines the scale of metric outputs. (0.1 to 5)
+    gauge: 1.435
+    # Metres beyond each rail that the train sweeps; 0 for no envelope. (0 to 10)
+    clearance: 0.0

@@ -13,8 +13,8 @@ uint32 height
 string status
 string reason  # why the status is not ok, for people
 
-# Directions of open sky. They say nothing of distance.
+# Directions of open sky, which say nothing of distance; with depth, directions that are clear for free_range.
 # One simple polygon; empty when nothing is known to be safe.
 Pixel[] safe_area
 
-Obstacle[] obstacles  # the largest first
+Obstacle[] obstacles  # the largest first; with depth, those within free_range come before the rest

@@ -5,7 +5,7 @@ from collections import defaultdict
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from perception_nodes.ros.messages import RESULT_TYPES, image_message
@@ -34,6 +34,11 @@ class Rig:
         qos = QoSProfile(depth=100, reliability=policy)
         self.camera = self.sandbox.node.create_publisher(kind, f"{self.base}/{topic}", qos)
         return self
+
+    def calibrate(self, focal):
+        info = CameraInfo(width=640, height=360, k=[focal, 0.0, 319.5, 0.0, focal, 179.5, 0.0, 0.0, 1.0])
+        publisher = self.sandbox.node.create_publisher(CameraInfo, "camera_info", 1)
+        self.sandbox.node.create_timer(0.1, lambda: publisher.publish(info))
 
     def listen(self, name, kind):
         self.sandbox.node.create_subscription(kind, f"{self.base}/{self.task}/{name}", self.heard[name].append, 100)

@@ -16,7 +16,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
 from perception_nodes.core.errors import PerceptionError
@@ -35,12 +35,6 @@ FOCAL, HEIGHT, PITCH = 500.0, 1.5, 0.1
 def sandbox():
     with Sandbox() as made:
         yield made
-
-
-def calibrate(rig):
-    info = CameraInfo(width=640, height=360, k=[FOCAL, 0.0, 319.5, 0.0, FOCAL, 179.5, 0.0, 0.0, 1.0])
-    publisher = rig.sandbox.node.create_publisher(CameraInfo, "camera_info", 1)
-    rig.sandbox.node.create_timer(0.1, lambda: publisher.publish(info))
 
 
 def corners(message):
@@ -135,12 +129,12 @@ def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):
     rig = (
         Rig(sandbox)
         .plug_in()
-        .start(camera_height=HEIGHT, camera_pitch=PITCH, camera_x=2, max_range=25, stale_after=1.5)
+        .start(camera_height=HEIGHT, camera_pitch=PITCH, max_pitch_change=0, camera_x=2, max_range=25, stale_after=1.5)
     )
     for name, kind in {"safe_area": PolygonStamped, "markers": MarkerArray, "boundary": PointCloud2}.items():
         rig.listen(name, kind)
     assert not rig.answer(topic="safe_area").polygon.points  # no calibration yet
-    calibrate(rig)
+    rig.calibrate(FOCAL)
     polygon = rig.answer(topic="safe_area", until=lambda message: message.polygon.points)
     assert polygon.header.frame_id == "base_footprint"
     x, y = (detector("lanes")(rig.image).safe_area[0] - (319.5, 179.5)) / FOCAL
@@ -174,7 +168,7 @@ def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):
 def test_the_edge_nodes_safe_area_is_directions(sandbox):
     rig = Rig(sandbox, "edges").plug_in().start()
     rig.listen("safe_area", PolygonStamped)
-    calibrate(rig)
+    rig.calibrate(FOCAL)
     polygon = rig.answer(topic="safe_area", until=lambda message: message.polygon.points)
     assert polygon.header.frame_id == "camera"
     assert (corners(polygon)[:, 2] == 1).all()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
@@ -19,13 +19,19 @@ CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)  # the d
 MAX_REPROJECTION = 0.5  # pixels
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lens:
     """A calibration, in pixels of the pictures that arrive."""
 
     matrix: Array
-    distortion: Array
+    distortion: Array = field(default_factory=lambda: np.zeros(4))
     fisheye: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.matrix.tobytes(), self.distortion.tobytes(), self.fisheye))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lens) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     @classmethod
     def from_camera_info(cls, info: Any, size: Size, rectified: bool) -> Lens:
@@ -54,11 +60,16 @@ class Lens:
 
     def rays(self, line: Points) -> Array:
         """A polyline as points at z = 1 in the optical frame, less any that the lens model cannot place."""
-        if not len(line):
-            return np.zeros((0, 3))
-        if not self.fisheye and not self.distortion.any():
-            return np.asarray(np.column_stack([line, np.ones(len(line))]) @ np.linalg.inv(self.matrix).T)
-        pixels = densify(line, self.matrix[0, 0] / 30)[:, None]  # straight edges bend
+        if self.fisheye or self.distortion.any():
+            line = densify(line, self.matrix[0, 0] / 30)  # straight edges bend
+        rays = self.directions(line)
+        return np.asarray(rays[np.isfinite(rays[:, 0])])
+
+    def directions(self, points: Points) -> Array:
+        """Each pixel as a point at z = 1 in the optical frame; NaN where the lens model cannot place it."""
+        if not len(points) or not (self.fisheye or self.distortion.any()):
+            return np.asarray(np.column_stack([points, np.ones(len(points))]) @ np.linalg.inv(self.matrix).T)
+        pixels = np.ascontiguousarray(points, np.float64)[:, None]
         lens, still = (self.matrix, self.distortion), np.zeros(3)
         if self.fisheye:
             flat = cv2.fisheye.undistortPoints(pixels, *lens)
@@ -68,7 +79,7 @@ class Lens:
             flat = undistort(pixels, *lens, R=None, P=None, criteria=CONVERGED)
         rays = np.dstack([flat, np.ones(flat.shape[:2])])
         back = (cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints)(rays, still, still, *lens)[0]
-        return np.asarray(rays[np.linalg.norm(back - pixels, axis=2) < MAX_REPROJECTION])
+        return np.where(np.linalg.norm(back - pixels, axis=2) < MAX_REPROJECTION, rays[:, 0], np.nan)
 
 
 @dataclass(frozen=True)
@@ -85,15 +96,22 @@ class Mounting(Checked):
     camera_x: float = setting(0.0, "Metres ahead of the ground frame's origin.", (-500.0, 500.0))
     camera_y: float = setting(0.0, "Metres left of the ground frame's origin.", (-500.0, 500.0))
     max_range: float = setting(60.0, "Metric outputs end this many metres ahead of the camera.", (1.0, 1000.0))
+    max_pitch_change: float = setting(
+        0.06, "Radians by which the lines' vanishing point may correct the pitch; 0 turns that off.", (0.0, 0.5)
+    )
 
-    @property
-    def known(self) -> bool:
-        return not math.isnan(self.camera_height + self.camera_pitch)
+    def check(self) -> None:
+        if math.isnan(self.camera_height + self.camera_pitch):
+            raise PerceptionError("camera_height and camera_pitch are not both set")
+
+    def level(self, rays: Array) -> Array:
+        """Optical rays as a level camera would see them: ahead, left and up."""
+        body = rays[:, [2, 0, 1]] * (1, -1, -1)
+        return np.asarray(body @ (_rotation(1, self.camera_pitch) @ _rotation(0, self.camera_roll)).T)
 
     def on_ground(self, rays: Array) -> Points:
         """Where a polyline of optical rays meets the ground, cut off at `max_range`."""
-        body = rays[:, [2, 0, 1]] * (1, -1, -1)
-        level = body @ (_rotation(1, self.camera_pitch) @ _rotation(0, self.camera_roll)).T
+        level = self.level(rays)
         # Positive within range. Cutting rays, not ground points, also copes with those above the horizon.
         room = -level[:, 2] * self.max_range - np.abs(level[:, 0]) * self.camera_height
         inside = room > 0

@@ -28,6 +28,7 @@ class Detector(ABC, Generic[S, R]):
         self.settings: S = self.settings_type(**given)
         self.backend = open_backend(self.task, self.settings_type.__module__.rpartition(".")[0], self.settings)
         self._previous: tuple[float, Size] | None = None
+        self._elapsed = 0.0  # seconds since the previous frame of the sequence
         self._forget()
 
     def __call__(self, image: Array, stamp: float | None = None) -> R:
@@ -43,6 +44,8 @@ class Detector(ABC, Generic[S, R]):
         previous, self._previous = self._previous, None if stamp is None else (stamp, size)
         if stamp is None or previous is None or previous[1] != size or not 0 <= stamp - previous[0] <= MAX_GAP:
             self._forget()
+        else:
+            self._elapsed = stamp - previous[0]
         return self._interpret(self.backend(small), size)
 
     def nothing(self, size: Size, status: Status, reason: str) -> R:

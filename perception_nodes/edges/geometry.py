@@ -5,7 +5,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Mask, Points
+from perception_nodes.core.arrays import Array, Mask, Points
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.runs import Run, overlap, row_runs
 
@@ -77,3 +77,20 @@ def outlines(obstacle: Mask) -> list[Points]:
         simpler = cv2.approxPolyDP(contour, 1.5, True)
         found.append((simpler if len(simpler) >= 3 else contour)[:, 0] / 2 - 0.25)
     return found
+
+
+def outlines_with_least(obstacle: Mask, values: Array) -> list[tuple[Points, float]]:
+    """Each obstacle's outline, and the least of `values` on it."""
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(obstacle.view(np.uint8))
+    found = []
+    for outline in outlines(obstacle):
+        label = labels[round(outline[0, 1]), round(outline[0, 0])]
+        x, y, width, height = boxes[label, :4]
+        box = np.s_[y : y + height, x : x + width]
+        found.append((outline, float(values[box][labels[box] == label].min())))
+    return found
+
+
+def thin_gaps(mask: Mask, width: int) -> Mask:
+    """What is not in `mask`, but has it on both sides within `width` cells."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_BLACKHAT, np.ones((width, width), np.uint8)).view(bool)

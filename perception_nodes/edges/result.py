@@ -1,5 +1,6 @@
 """The obstacle edges and open sky in one frame."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,13 +9,16 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Image, Mask, Points
+from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import to_json
 from perception_nodes.core.result import Result
+from perception_nodes.edges.depth import Depth, least_in_cells
 
 
 @dataclass
 class Obstacle:
     outline: Points
+    distance: float = math.nan  # metres to its nearest part, along the optical axis; NaN unless depth shows it
 
 
 @dataclass
@@ -23,11 +27,26 @@ class EdgeResult(Result):
     # At the network's resolution. Edges are only thinned when somebody asks for them.
     small_strength: Mask | None = field(default=None, repr=False)
     find_edges: Callable[[Mask], Mask] | None = field(default=None, repr=False)
+    small_space: Mask | None = field(default=None, repr=False)
+    depth: Depth | None = field(default=None, repr=False)
+    free_range: float = math.nan  # metres for which the safe area is clear; NaN without depth
 
-    maps = ("mask", "strength")
+    maps = ("mask", "strength", "space")
 
     def _findings(self) -> dict[str, Any]:
-        return {"obstacles": [{"outline": to_json(obstacle.outline)} for obstacle in self.obstacles]}
+        obstacles: list[dict[str, Any]] = [{"outline": to_json(obstacle.outline)} for obstacle in self.obstacles]
+        for record, obstacle in zip(obstacles, self.obstacles, strict=True):
+            if not math.isnan(obstacle.distance):
+                record["distance"] = round(obstacle.distance, 3)
+        return {"obstacles": obstacles}
+
+    def space(self) -> Mask:
+        """SKY, open GROUND, or OBSTACLE, which also stands for all that is unknown."""
+        if self.small_space is None:
+            return np.full((self.height, self.width), OBSTACLE, np.uint8)
+        if self.width < self.small_space.shape[1] or self.height < self.small_space.shape[0]:
+            return least_in_cells(self.small_space, self.size)
+        return cv2.resize(self.small_space, self.size, interpolation=cv2.INTER_NEAREST)
 
     def strength(self) -> Mask:
         """Edge strength from 0 to 255, before thinning and thresholding."""

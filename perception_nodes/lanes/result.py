@@ -17,7 +17,7 @@ COLOURS = {1: (0, 220, 255), 2: (255, 160, 40)}
 class Lane:
     points: Points  # from near to far
     position: int  # -1 and +1 bound the ego lane
-    confidence: float
+    confidence: float  # 0 for a line that is only remembered
     id: int = 0  # stays with the line through a sequence
 
 
@@ -31,6 +31,7 @@ def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH) -> Mas
 @dataclass
 class LaneResult(Result):
     lanes: list[Lane] = field(default_factory=list)  # from left to right
+    has_ego_lane: bool = False  # this frame shows lines -1 and +1, and one lane between them
 
     def _findings(self) -> dict[str, Any]:
         lanes = [

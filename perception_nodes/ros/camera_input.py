@@ -21,20 +21,23 @@ BACKLOG = 0.06  # seconds of work that may wait; resent frames come in bursts
 
 
 class CameraInput:
-    def __init__(self, node: Node, on_frame: Callable[[Any], None]) -> None:
+    def __init__(self, node: Node, name: str, on_frame: Callable[[Any], None]) -> None:
         self._node, self._on_frame = node, on_frame
-        self._name: str = node.resolve_topic_name("image")
+        self._name: str = node.resolve_topic_name(name)
         self.topic = self._name
         self._subscription: Subscription | None = None
         self._terms: tuple[str, Any, ReliabilityPolicy] | None = None
         self._sequence: int | None = None
         self._took = BACKLOG
+        self.ever_offered = False
         # Humble's rclpy does not pass on sequence numbers, so there the count stays unknown.
         self.dropped: int | None = 0 if hasattr(Subscription, "CallbackType") else None
         self.poll()
 
     def poll(self) -> None:
-        terms = self._offered() or self._terms or (self._name, Image, ReliabilityPolicy.RELIABLE)
+        offered = self._offered()
+        self.ever_offered |= bool(offered)
+        terms = offered or self._terms or (self._name, Image, ReliabilityPolicy.RELIABLE)
         if terms == self._terms:
             return
         self.close()
@@ -54,15 +57,19 @@ class CameraInput:
         return None
 
     def _on_message(self, message: Any, info: dict[str, Any] | None = None) -> None:
+        self.take((message, info))
+
+    def take(self, *taken_already: Any) -> None:
         """Work off what has queued up if that is quick, and otherwise skip to the newest."""
         assert self._subscription
-        waiting = deque([(message, info)], maxlen=max(1, int(BACKLOG / self._took)))
+        waiting = deque(taken_already, maxlen=max(1, int(BACKLOG / self._took)))
         with self._subscription.handle:  # rclpy has no public way to take without waiting
             for _ in range(DEPTH):
                 if not (taken := self._subscription.handle.take_message(self._subscription.msg_type, False)):
                     break
                 waiting.append(taken)
         for frame, facts in waiting:
+            self.ever_offered = True
             previous, self._sequence = self._sequence, (facts or {}).get("publication_sequence_number")
             if previous is not None and self._sequence is not None and self.dropped is not None:
                 self.dropped += max(0, self._sequence - previous - 1)

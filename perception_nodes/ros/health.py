@@ -27,6 +27,7 @@ class Health:
         self._timings: list[tuple[float, float]] = []
         self._glimpse: Image | None = None
         self._changed = self._since
+        self.concern = ""  # what is amiss beside the frames
 
     def note(self, level: bytes, message: str) -> None:
         self._level, self._message = level, message
@@ -46,6 +47,8 @@ class Health:
         elif now - self._changed > FROZEN_AFTER and self._level == DiagnosticStatus.OK:
             self.note(DiagnosticStatus.WARN, "the picture is frozen, though frames keep coming")
         self._glimpse = glimpse
+        if self.concern and image is not None:
+            self.note(DiagnosticStatus.ERROR, self.concern)
 
     def status(self, name: str, topic: str, facts: dict[str, object]) -> DiagnosticStatus:
         """Rates and times are those since the previous call."""

@@ -17,6 +17,7 @@ PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 ARGUMENTS = {
     "image": ("image", "The camera's Image or CompressedImage topic."),
     "camera_info": ("", "Its CameraInfo topic; by default `camera_info` beside the image topic."),
+    "depth": ("", "For edges: a depth image that is aligned with the camera's."),
     "namespace": ("", "The node's namespace."),
     "params_file": ("", "A parameter file, read after the package's own."),
     "rviz": ("false", "Open RViz."),
@@ -51,13 +52,15 @@ def _node_and_view(context: LaunchContext, task: str, **more: Any) -> list[Node]
     if own_file and not Path(own_file).is_file():
         raise FileNotFoundError(f"params_file {own_file} does not exist")  # launch_ros would go on without it
     beside = "".join(image.removesuffix("/compressed").rpartition("/")[:2]) + "camera_info"
+    topics = {"image": image, "camera_info": _argument(context, "camera_info") or beside}
+    topics["depth"] = _argument(context, "depth")
     clock = {"use_sim_time": _is_true(context, "use_sim_time")}
     node = _process(
         context,
         executable=name,
         name=name,
         parameters=[_config(f"{task}.yaml"), *([own_file] if own_file else []), clock],
-        remappings=[("image", image), ("camera_info", _argument(context, "camera_info") or beside)],
+        remappings=[(old, new) for old, new in topics.items() if new],
         output="screen",
         **more,
     )

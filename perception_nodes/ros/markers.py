@@ -1,26 +1,47 @@
 """Markers for RViz."""
 
-from geometry_msgs.msg import Point
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from perception_nodes.core.arrays import Array
+from perception_nodes.ros.messages import point_messages
 
-Stroke = tuple[Array, tuple[int, int, int]]  # points in space, and a BGR colour
+Colour = tuple[int, int, int]  # BGR
 
 
-def marker_array(header: Header, strokes: list[Stroke], width: float, lifetime: float) -> MarkerArray:
+@dataclass
+class Drawing:
+    width: float  # of a stroke; signs are sized by it too
+    strokes: list[tuple[Array, Colour]]  # points in space
+    signs: list[tuple[Array, Colour, str]] = field(default_factory=list)  # a ball at a point, and a text above it
+
+
+def closed(polygon: Array) -> Array:
+    return np.vstack([polygon, polygon[:1]])
+
+
+def marker_array(header: Header, drawing: Drawing, lifetime: float) -> MarkerArray:
     """Replaces all earlier markers, and expires if no other array follows."""
     # RViz refuses a repeated namespace and id within an array, so this one has a namespace of its own.
     markers = [Marker(header=header, ns="clear", action=Marker.DELETEALL)]
-    for points, (blue, green, red) in strokes:
-        if len(points) < 2:
-            continue
-        marker = Marker(header=header, ns="lines", id=len(markers), type=Marker.LINE_STRIP)
-        marker.points = [Point(x=x, y=y, z=z) for x, y, z in points.tolist()]
-        marker.color = ColorRGBA(r=red / 255, g=green / 255, b=blue / 255, a=1.0)
-        marker.lifetime = Duration(seconds=lifetime).to_msg()
-        marker.scale.x, marker.pose.orientation.w = width, 1.0
+
+    def add(namespace: str, kind: int, colour: Colour, **more: Any) -> Any:
+        marker = Marker(header=header, ns=namespace, id=len(markers), type=kind, **more)
+        marker.color = ColorRGBA(r=colour[2] / 255, g=colour[1] / 255, b=colour[0] / 255, a=1.0)
+        marker.lifetime, marker.pose.orientation.w = Duration(seconds=lifetime).to_msg(), 1.0
         markers.append(marker)
+        return marker
+
+    for points, colour in drawing.strokes:
+        if len(points) >= 2:
+            add("lines", Marker.LINE_STRIP, colour, points=point_messages(points)).scale.x = drawing.width
+    for point, colour, text in drawing.signs:
+        ball, words = add("signs", Marker.SPHERE, colour), add("signs", Marker.TEXT_VIEW_FACING, colour, text=text)
+        ball.scale.x = ball.scale.y = ball.scale.z = words.scale.z = size = 10 * drawing.width
+        ball.pose.position, words.pose.position = point_messages(point + np.array([[0, 0, 0], [0, 0, 2 * size]]))
     return MarkerArray(markers=markers)

@@ -1,11 +1,13 @@
 """Between plain data and ROS messages."""
 
+import math
 from array import array
 from functools import cache
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point32, PolygonStamped
+from geometry_msgs.msg import Point, Point32, PolygonStamped, PoseStamped
+from nav_msgs.msg import Path  # type: ignore[import-untyped]
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
@@ -46,6 +48,10 @@ def to_record(message: Any) -> Any:
     return record
 
 
+def seconds(message: Any) -> float:
+    return float(message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec)
+
+
 def byte_array(values: Array) -> "array[int]":
     """rclpy takes this type as it is, and checks any other byte by byte."""
     data = array("B")
@@ -63,6 +69,21 @@ def polygon_message(header: Header, corners: Array) -> PolygonStamped:
     message = PolygonStamped(header=header)
     message.polygon.points = [Point32(x=x, y=y, z=z) for x, y, z in corners.tolist()]
     return message
+
+
+def point_messages(points: Array) -> list[Point]:
+    return [Point(x=x, y=y, z=z) for x, y, z in points.tolist()]
+
+
+def path_message(header: Header, points: Array) -> Path:
+    """Poses on the ground, each facing along the line."""
+    poses = [PoseStamped(header=header) for _ in points]
+    if poses:
+        x, y, _ = np.gradient(points, axis=0).T
+        for stamped, point, yaw in zip(poses, point_messages(points), np.arctan2(y, x).tolist(), strict=True):
+            stamped.pose.position = point
+            stamped.pose.orientation.z, stamped.pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    return Path(header=header, poses=poses)
 
 
 def cloud_message(header: Header, points: Array) -> PointCloud2:

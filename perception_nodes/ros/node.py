@@ -21,6 +21,7 @@ from perception_nodes.core.result import Result
 from perception_nodes.core.settings import Checked
 from perception_nodes.ros.camera_input import CameraInput
 from perception_nodes.ros.health import Health
+from perception_nodes.ros.messages import seconds
 from perception_nodes.ros.outputs import Outputs
 from perception_nodes.ros.parameters import Groups, Parameters
 from perception_nodes.ros.settings import NodeSettings
@@ -37,7 +38,8 @@ class PerceptionNode(LifecycleNode):
 
     task: ClassVar[str]
     default_name: ClassVar[str]
-    on_ground: ClassVar[bool]  # whether results lie on the ground, or are directions
+    own_settings: ClassVar[tuple[type[Checked], ...]]
+    own_topics: ClassVar[dict[str, Any]]  # message types by name
 
     def __init__(self) -> None:
         super().__init__(self.default_name)
@@ -45,6 +47,7 @@ class PerceptionNode(LifecycleNode):
         self._detector: Detector[Any, Any] | None = None
         self._outputs: Outputs | None = None
         self._camera: CameraInput | None = None
+        self._inputs: list[CameraInput] = []  # the camera, and any others
         self._info: CameraInfo | None = None
         self._calibration = "no camera_info"
         self._health = Health()
@@ -62,7 +65,7 @@ class PerceptionNode(LifecycleNode):
 
     @classmethod
     def setting_types(cls) -> list[type[Checked]]:
-        return [part(cls.task, "detector").Settings, NodeSettings, *([Mounting] if cls.on_ground else [])]
+        return [part(cls.task, "detector").Settings, NodeSettings, *cls.own_settings]
 
     @property
     def settings(self) -> NodeSettings:
@@ -88,20 +91,21 @@ class PerceptionNode(LifecycleNode):
             self.get_logger().error(self.failure)
             self._health.note(DiagnosticStatus.ERROR, self.failure)
             return TransitionCallbackReturn.FAILURE
-        self._outputs = Outputs(self, self.task, self._kind.result_type.maps, self.on_ground)
+        self._outputs = Outputs(self, self.task, self._kind.result_type.maps, self.own_topics)
         self._health.note(DiagnosticStatus.WARN, "not active")
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
-        self._camera = CameraInput(self, self._on_frame)
+        self._camera = CameraInput(self, "image", self._on_frame)
+        self._inputs.append(self._camera)
         self._heard, self._ever_heard = time.monotonic(), False
         self._health.note(DiagnosticStatus.WARN, "waiting for the first frame")
         self.get_logger().info(f"listening on {self._camera.topic}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
-        if self._camera:
-            self._camera.close()
+        while self._inputs:
+            self._inputs.pop().close()
         self._camera = None
         self._withdraw("the node was stopped")
         self._health.note(DiagnosticStatus.WARN, "not active")
@@ -124,10 +128,10 @@ class PerceptionNode(LifecycleNode):
         assert self._detector
         start = time.monotonic()
         image: Image | None
-        stamp = message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+        stamp = seconds(message)
         try:
             image = decode_message(message)
-            result = self._detector(image, stamp)
+            result = self._detect(image, stamp)
         except Exception as error:  # whatever it is, a node that died would leave its last safe area standing
             image, cause = None, first_line(error)
             self.get_logger().warning(f"bad frame: {cause}", throttle_duration_sec=LOG_PERIOD)
@@ -139,23 +143,30 @@ class PerceptionNode(LifecycleNode):
         age = self.get_clock().now().nanoseconds * 1e-9 - stamp
         self._health.note_frame(result, image, self._heard - start, age)
 
+    def _detect(self, image: Image, stamp: float) -> Result:
+        assert self._detector
+        result: Result = self._detector(image, stamp)
+        return result
+
+    def _publish_metric(self, outputs: Outputs, header: Header, result: Any, lens: Lens | None) -> None:
+        """Without a `lens`, whatever needs one goes out empty."""
+        raise NotImplementedError
+
     def _publish(self, header: Header, result: Result, image: Image | None) -> None:
         assert self._outputs
         self._outputs.publish_result(header, result)
-        mounting = self._settings.groups.get(Mounting)
-        lens = self._lens(result.size, mounting) if image is not None else None
-        self._outputs.publish_metric(header, result, lens, mounting, self.settings.stale_after)
+        self._publish_metric(self._outputs, header, result, self._lens(result.size) if image is not None else None)
         self._outputs.publish_images(header, result, image)
 
-    def _lens(self, size: Size, mounting: Mounting | None) -> Lens | None:
+    def _lens(self, size: Size) -> Lens | None:
         """The calibration for metric outputs. Diagnostics say why there is none."""
         if self._info is None or self._camera is None:
             return None
         geometry = self.settings.image_geometry
         rectified = "rect" in re.split("[/_]", self._camera.topic) if geometry == "auto" else geometry == "rectified"
         try:
-            if mounting and not mounting.known:
-                raise PerceptionError("camera_height and camera_pitch are not both set")
+            if mounting := self._settings.groups.get(Mounting):
+                mounting.check()
             lens = Lens.from_camera_info(self._info, size, rectified)
         except PerceptionError as error:
             self._calibration = str(error)
@@ -174,10 +185,10 @@ class PerceptionNode(LifecycleNode):
 
     def _on_tick(self) -> None:
         now, camera = time.monotonic(), self._camera
-        if camera:
-            camera.poll()
-            if now - self._heard > self.settings.stale_after:
-                self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
+        for each in self._inputs:
+            each.poll()
+        if camera and now - self._heard > self.settings.stale_after:
+            self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
         if now - self._reported < DIAGNOSTICS_PERIOD:
             return
         self._reported = now

@@ -14,3 +14,10 @@ class NodeSettings(Checked):
         "Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified.",
         choices=("auto", "raw", "rectified"),
     )
+
+
+@dataclass(frozen=True)
+class DepthSettings(Checked):
+    depth_tolerance: float = setting(
+        0.1, "Seconds by which a depth image's stamp may differ from its frame's.", (0.0, 10.0)
+    )

@@ -1,0 +1,60 @@
+"""The nearest obstacle on each bearing, from depth."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Size, size_of
+from perception_nodes.core.camera import Lens
+from perception_nodes.core.polylines import rescale
+from perception_nodes.core.settings import Checked, setting
+from perception_nodes.edges.result import EdgeResult
+
+MIN_RANGE = 0.05  # metres
+
+
+@dataclass(frozen=True)
+class ScanSettings(Checked):
+    scan_frame: str = setting("camera_link", "The scan's frame: at the camera, x along its view, y left and z up.")
+    scan_height: float = setting(1.0, "Metres: the scan covers a slab this high, centred on the camera.", (0.01, 1e3))
+
+
+@dataclass(frozen=True)
+class Scan:
+    """From right to left (REP 103). A range is NaN if unknown, inf if clear and -inf if too near (REP 117)."""
+
+    angle_min: float
+    angle_increment: float
+    range_max: float
+    ranges: Array  # metres, level with the camera
+
+
+def scan(result: EdgeResult, lens: Lens, settings: ScanSettings = ScanSettings()) -> Scan | None:
+    """None for a result without depth."""
+    if result.depth is None:
+        return None
+    first, step, bins, stretch, rise = _bearings(lens, result.size, size_of(result.depth.nearest))
+    nearest = result.depth.nearest.ravel()
+    # Where the lens model fails, a cell has no bearing: its bin is the spare one at the end.
+    ranges = np.full(bins[np.isfinite(stretch)].max(initial=0) + 2, np.nan)
+    ranges[bins] = np.inf
+    ranges[bins[~result.depth.known.ravel()]] = np.nan
+    near = np.flatnonzero(nearest * stretch < result.free_range)
+    near = near[nearest[near] * rise[near] <= settings.scan_height / 2]
+    np.fmin.at(ranges, bins[near], nearest[near] * stretch[near])
+    ranges[ranges < MIN_RANGE] = -np.inf
+    return Scan(first, step, result.free_range, ranges[:-1])
+
+
+@lru_cache(maxsize=4)
+def _bearings(lens: Lens, size: Size, grid: Size) -> tuple[float, float, Array, Array, Array]:
+    """The first bearing and the step; then each cell's bin, and its range and height for a metre of depth."""
+    cells = np.indices(grid[::-1])[::-1].reshape(2, -1).T
+    right, down, _ = lens.directions(rescale(cells, grid, size)).T
+    bearings = -np.arctan(right)
+    # Two cells to a bin leave none empty. A cell counts if any part of it is in the slab.
+    cell_width, cell_height = np.divide(size, grid) / np.diag(lens.matrix)[:2]
+    first, step = float(np.fmin.reduce(bearings, initial=0)), 2 * float(cell_width)
+    bins = np.nan_to_num(np.round((bearings - first) / step), nan=-1).astype(int)
+    return first, step, bins, np.hypot(1, right), np.abs(down) - cell_height / 2

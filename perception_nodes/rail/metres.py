@@ -1,0 +1,94 @@
+"""The ego track in metres."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Points
+from perception_nodes.core.camera import Lens, Mounting
+from perception_nodes.core.parallels import level_with, midway, nearest_place
+from perception_nodes.core.polylines import between, no_points
+from perception_nodes.core.settings import Checked, setting
+from perception_nodes.rail.result import RailResult
+
+RAIL_HEAD = 0.07  # metres; the gauge lies between the heads, and a result's rails run along their middles
+CHORDS = 16
+MAX_RESCALE = 0.15  # beyond this, the rails are not `gauge` apart, and `camera_height` is the better guess
+
+
+@dataclass(frozen=True)
+class TrackSettings(Checked):
+    gauge: float = setting(1.435, "Metres between the rail heads. It refines the scale of metric outputs.", (0.1, 5.0))
+    clearance: float = setting(0.0, "Metres beyond each rail that the train sweeps; 0 for no envelope.", (0.0, 10.0))
+
+
+@dataclass(frozen=True)
+class TrackMetres:
+    """Points are [x, y] in the ground frame, from near to far. Distances run along the track from its origin."""
+
+    left_rail: Points
+    right_rail: Points
+    safe_area: Points
+    envelope: Points  # the track widened by `clearance`. Nothing has checked it for obstacles
+    visible_distance: float
+    safe_distance: float  # 0 without a safe area
+    switch_distances: list[float]  # to each switch's toe; inf beyond `max_range`
+    mounting: Mounting  # with the pitch and the height that the rails show
+
+
+def measure(
+    result: RailResult, lens: Lens, mounting: Mounting, settings: TrackSettings = TrackSettings()
+) -> TrackMetres | None:
+    """None where no track lies within range."""
+    mounting.check()
+    rays = lens.rays(result.left_rail), lens.rays(result.right_rail)
+    mounting, spacing = level_with(mounting, *rays)
+    scale = (settings.gauge + RAIL_HEAD) / spacing
+    if abs(scale - 1) <= MAX_RESCALE:
+        mounting = replace(mounting, camera_height=float(np.clip(mounting.camera_height * scale, 0.01, 100)))
+    left, right = (mounting.on_ground(rail) for rail in rays)
+    centre = _chords(midway(left, right))
+    if len(centre) < 2:
+        return None
+    safe_area = mounting.on_ground(lens.rays(result.safe_area))
+    safe_area = safe_area if len(safe_area) >= 3 else no_points()
+    toes = [mounting.on_ground(lens.rays(np.array([switch.toe], float))) for switch in result.switches]
+    half_width = (settings.gauge + RAIL_HEAD) / 2 + settings.clearance
+    # The area's far edge lies aslant in a bend, and its nearer corner counts.
+    reach, aside = _along(centre, safe_area)
+    return TrackMetres(
+        left,
+        right,
+        safe_area,
+        _envelope(centre, half_width) if settings.clearance else no_points(),
+        visible_distance=float(_along(centre, centre[-1:])[0][0]),
+        safe_distance=float(min(reach[side].max(initial=0) for side in (aside > 0, aside <= 0))),
+        switch_distances=[float(_along(centre, toe)[0][0]) if len(toe) else math.inf for toe in toes],
+        mounting=mounting,
+    )
+
+
+def _chords(line: Points) -> Points:
+    """A few points of a line, so that its zigzag does not count towards its length or direction."""
+    if len(line) < 2:
+        return line
+    lengths = np.maximum.accumulate(np.linalg.norm(line - line[0], axis=1))
+    return np.asarray(line[np.unique(lengths.searchsorted(np.linspace(0, lengths[-1], CHORDS + 1)))])
+
+
+def _along(centre: Points, points: Points) -> tuple[Array, Array]:
+    """How far along the track each point lies from the origin, and how far to its left."""
+    steps = np.diff(centre, axis=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    starts = centre[0] @ steps[0] / lengths[0] + np.cumsum(lengths) - lengths
+    chord, share = nearest_place(centre, points)
+    apart = points - centre[chord]
+    aside = (steps[chord, 0] * apart[:, 1] - steps[chord, 1] * apart[:, 0]) / lengths[chord]
+    return starts[chord] + share * lengths[chord], aside
+
+
+def _envelope(centre: Points, half_width: float) -> Points:
+    ahead = np.gradient(centre, axis=0)
+    aside = half_width * ahead[:, ::-1] * (-1, 1) / np.linalg.norm(ahead, axis=1, keepdims=True)
+    return between(centre + aside, centre - aside)

@@ -1,0 +1,131 @@
+"""Metres and depth through real node processes."""
+
+import time
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
+from drives import shot
+from geometry_msgs.msg import PolygonStamped
+from nav_msgs.msg import Path
+from perception_nodes.msg import LaneMetres, ObstacleMetres, TrackMetres
+from sensor_msgs.msg import Image, LaserScan
+from visualization_msgs.msg import Marker, MarkerArray
+
+from perception_nodes.core.camera import Lens
+from perception_nodes.edges.scan import scan
+from perception_nodes.lanes import metres as lanes
+from perception_nodes.rail import metres as rail
+from perception_nodes.ros.messages import byte_array
+from perception_nodes.ros.sandbox import Sandbox
+
+from helpers import CLEAR_SEED, detector
+from rig import Rig
+
+
+@pytest.fixture
+def sandbox():
+    with Sandbox() as made:
+        yield made
+
+
+def start(sandbox, task, view, topics, **parameters):
+    mounting = view.mounting(0.02)
+    rig = Rig(sandbox, task).plug_in()
+    rig.start(camera_height=mounting.camera_height, camera_pitch=mounting.camera_pitch, **parameters)
+    rig.image = view.image
+    for name, kind in topics.items():
+        rig.listen(name, kind)
+    assert not rig.answer(topic="metres").valid
+    rig.calibrate(view.ground.viewpoint.focal)
+    return rig, rig.answer(topic="metres", until=lambda message: message.valid), mounting
+
+
+def flat(points):
+    return np.array([[point.x, point.y] for point in points])
+
+
+def test_the_lane_in_metres_and_its_centre_line(sandbox):
+    view = shot("lanes", CLEAR_SEED["lanes"])
+    rig, message, mounting = start(sandbox, "lanes", view, {"metres": LaneMetres, "centre_line": Path})
+    lane = lanes.measure(detector("lanes")(view.image), view.lens, mounting)
+    for name in "lateral_offset", "heading", "curvature", "lane_width":
+        assert getattr(message, name) == pytest.approx(getattr(lane, name))
+    assert message.camera_pitch == pytest.approx(view.ground.viewpoint.pitch, abs=0.01)
+    path = rig.answer(topic="centre_line")
+    assert {each.header.frame_id for each in (message, path, *path.poses)} == {"base_footprint"}
+    assert flat(each.pose.position for each in path.poses) == pytest.approx(lane.centre_line)
+    (x, y), facing = lane.centre_line[1] - lane.centre_line[0], path.poses[0].pose.orientation
+    assert 2 * np.arctan2(facing.z, facing.w) == pytest.approx(np.arctan2(y, x))
+
+    assert not rig.answer(rig.frame(rig.image * 0), "centre_line").poses
+    message = rig.answer(rig.frame(rig.image * 0), "metres")
+    assert not message.valid
+    assert np.isnan(message.lateral_offset)
+
+
+def test_the_track_in_metres_with_a_switch(sandbox):
+    def measured(view):
+        found = detector("rail")(view.image)
+        return rail.measure(found, view.lens, view.mounting(0.02), rail.TrackSettings(clearance=0.8))
+
+    views = ((view := shot("rail", seed), measured(view)) for seed in range(100))
+    view, track = next(each for each in views if each[1] and 0 < max(each[1].switch_distances, default=0) < 50)
+    topics = {"metres": TrackMetres, "envelope": PolygonStamped, "markers": MarkerArray}
+    rig, message, _ = start(sandbox, "rail", view, topics, clearance=0.8)
+    assert flat(message.left_rail) == pytest.approx(track.left_rail)
+    assert list(message.switch_distances) == pytest.approx(track.switch_distances)
+    assert message.visible_distance == pytest.approx(track.visible_distance)
+    assert flat(rig.answer(topic="envelope").polygon.points) == pytest.approx(track.envelope, abs=1e-4)
+    markers = rig.answer(topic="markers").markers
+    assert len({(marker.ns, marker.id) for marker in markers}) == len(markers)
+    assert sum(marker.type == Marker.LINE_STRIP for marker in markers) >= 3
+    assert next(marker.text for marker in markers if marker.text).endswith(f", {track.switch_distances[0]:.0f} m")
+
+    message = rig.answer(rig.frame(rig.image * 0), "metres")
+    assert (message.valid, message.safe_distance, message.left_rail) == (False, 0, [])
+
+
+def test_depth_comes_and_goes(sandbox):
+    rig = Rig(sandbox, "edges").plug_in().start()
+    rig.listen("metres", ObstacleMetres)
+    rig.listen("scan", LaserScan)
+    rig.calibrate(400.0)
+    assert rig.answer().safe_area
+    assert not rig.answer(topic="metres").valid
+
+    depth = np.full((180, 320), 9000, np.uint16)
+    depth[:, 80] = 2000
+    message = Image(width=320, height=180, step=640, encoding="16UC1", data=byte_array(depth))
+    publisher, send_picture = sandbox.node.create_publisher(Image, "depth", 5), rig.send
+
+    def send_both(frame, stamp=None):
+        """The depth image follows its picture. Frames are far apart, so that no earlier one can stand in."""
+        message.header.stamp = Time(sec=1000 + 2 * rig.sent)
+        send_picture(frame, message.header.stamp)
+        time.sleep(0.003)
+        publisher.publish(message)
+
+    rig.send = send_both
+    metres = rig.answer(topic="metres", until=lambda message: message.valid)
+    assert (metres.free_range, metres.distances[0]) == (5, 2)
+    found = rig.answer(topic="scan", until=lambda message: np.isinf(message.ranges).any())
+    lens = Lens(np.array([[400.0, 0, 319.5], [0, 400, 179.5], [0, 0, 1]]))
+    expected = scan(detector("edges")(rig.image, depth=depth), lens)
+    assert np.array(found.ranges) == pytest.approx(expected.ranges, nan_ok=True)
+    assert (found.header.frame_id, found.range_max) == ("camera_link", 5)
+    assert (found.angle_min, found.angle_max) == pytest.approx((-np.arctan(0.8), np.arctan(0.8)), abs=0.02)
+
+    rig.send = send_picture
+    assert np.isnan(rig.answer(topic="scan").ranges).all()
+    rig.heard["scan"].clear()
+    assert not rig.answer().safe_area  # though the sky is as open as at first
+    assert not rig.answer(topic="metres").valid
+    rig.diagnosis(DiagnosticStatus.ERROR, "none within 0.1 s")
+    assert not rig.heard["scan"]
+
+    rig.send, message.encoding = send_both, "mono8"
+    for _ in range(3):
+        assert not rig.answer().safe_area
+    rig.diagnosis(DiagnosticStatus.ERROR, "must be 16UC1 or 32FC1")
