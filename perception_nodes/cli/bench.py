@@ -1,39 +1,157 @@
-"""Time the detectors on one thread, beside ResNet18 as a yardstick.
+"""Time the detectors on one thread through each interface, beside ResNet18 as a yardstick.
 
 example:
-  perception bench --node
+  perception bench --library --node --task lanes --size 1280x720
 """
 
+import io
+import tempfile
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
+from perception_nodes import tasks
+from perception_nodes.cli import detect
 from perception_nodes.cli.options import number
-from perception_nodes.tasks import TASKS
+from perception_nodes.core.arrays import Size
+from perception_nodes.core.detector import Detector
+from perception_nodes.core.errors import missing_package
+from perception_nodes.core.images import write_image
+from perception_nodes.evaluation import benchmark
 
 SIZES = (640, 480), (1280, 720), (1920, 1080), (3840, 2160)
+USUAL = 1280, 720
+Rows = Iterator[tuple[str, Size, str, Sequence[float]]]  # task, size, stage, and its milliseconds for each frame
+
+
+def _name(size: Size) -> str:
+    return "{}x{}".format(*size)
+
+
+def _ros() -> Any:
+    return import_module("perception_nodes.ros.timing")
+
+
+def _each(options: Namespace) -> Iterator[tuple[str, Size, list[Any]]]:
+    for task, size in product(options.task, SIZES):
+        if _name(size) in options.size:
+            yield task, size, benchmark.pictures(task, size)
+
+
+def _few(options: Namespace) -> int:
+    """The rounds for what is slow."""
+    return int(max(1, options.rounds // 4))
+
+
+def _library(options: Namespace) -> Rows:
+    """each stage of the result, and each further output"""
+    for task, size, images in _each(options):
+        yield from ((task, size, *row) for row in benchmark.time_library(task, images, options.rounds).items())
+
+
+def _hard(options: Namespace) -> Rows:
+    """the geometry's worst inputs, at 720p"""
+    for task in options.task:
+        yield from ((task, USUAL, *row) for row in benchmark.time_hard_inputs(task, USUAL, options.rounds).items())
+
+
+def _cli(options: Namespace) -> Rows:
+    """`detect` on a folder of JPEG files, from one frame to the next"""
+    parser = ArgumentParser()
+    detect.add_arguments(parser)
+    moments: list[float] = []
+    plain = Detector.__call__
+
+    def timed(*arguments: Any) -> Any:
+        moments.append(time.perf_counter())
+        return plain(*arguments)
+
+    for task, size, images in _each(options):
+        with tempfile.TemporaryDirectory() as folder:
+            for index, image in enumerate(images * _few(options)):
+                write_image(Path(folder, f"{index}.jpg"), image)
+            for stage, flags in ("detect --no-images", ["--no-images"]), ("detect", []):
+                moments.clear()
+                with patch.object(Detector, "__call__", timed), redirect_stdout(io.StringIO()):
+                    detect.run(parser.parse_args([task, folder, "--out", f"{folder}/out", *flags]))
+                yield task, size, stage, (1000 * np.diff(moments)).tolist()
+
+
+def _node(options: Namespace) -> Rows:
+    """the round trip with `result` and `mask` subscribed, and what it adds to the detector"""
+    for task, size, images in _each(options):
+        timings: benchmark.Timings = _ros().time_node(task, images, options.rounds)
+        yield from ((task, size, *row) for row in timings.items())
+
+
+def _replay(options: Namespace) -> Rows:
+    """a bag through the node, from one frame to the next"""
+    for task, size, images in _each(options):
+        yield task, size, "bag replay", _ros().time_replay(task, images, _few(options))
+
+
+def _start(options: Namespace) -> Rows:
+    """from starting a node to its first result, and its peak memory at 720p"""
+    for task in options.task:
+        runs = [_ros().time_start(task, benchmark.pictures(task, USUAL)) for _ in range(_few(options))]
+        peak, shared = max(run[1:] for run in runs)
+        yield task, USUAL, f"start; {peak:.0f} MB, {shared:.0f} shared", [run[0] for run in runs]
+
+
+def _together(options: Namespace) -> Rows:
+    """all nodes on one 720p camera at 30 and 60 Hz: each one's rate, and the age of its results"""
+    scenes = [benchmark.pictures(task, USUAL) for task in options.task]
+    images = [image for group in zip(*scenes, strict=True) for image in group]
+    for rate in 30, 60:
+        for task, ages in _ros().time_together(options.task, images, rate, options.rounds).items():
+            yield task, USUAL, f"together; {len(ages) / options.rounds:.1f} of {rate} Hz", ages or [np.nan]
+
+
+def _paper(options: Namespace) -> Rows:
+    """the network of each `paper` preset in eager torch"""
+    from perception_nodes.evaluation.benchmark_baselines import time_paper
+
+    for task in [*options.task, *[tasks.SWITCHES] * ("rail" in options.task)]:
+        size, times = time_paper(task, 2 * _few(options))
+        yield task, size, "paper, torch", times
+
+
+PARTS = {part.__name__[1:]: part for part in (_library, _hard, _cli, _node, _replay, _start, _together, _paper)}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--rounds", type=number(int, 1), default=10, help="passes over the 11 pictures (default 10)")
-    parser.add_argument("--node", action="store_true", help="also time the round trip through each node; needs ROS")
+    sizes = [_name(size) for size in SIZES]
+    parser.add_argument("--task", nargs="+", choices=tasks.TASKS, default=tasks.TASKS, help="default: all")
+    parser.add_argument("--size", nargs="+", choices=sizes, default=sizes, help="default: all")
+    parser.add_argument("--rounds", type=number(int, 1), default=10, help="passes over the 10 pictures (default 10)")
+    group = parser.add_argument_group("parts; by default, all whose packages are installed")
+    for name, part in PARTS.items():
+        group.add_argument(f"--{name}", action="store_true", help=part.__doc__)
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation import benchmark
+    from perception_nodes.evaluation.benchmark_baselines import yardstick
 
-    unit = benchmark.yardstick()
+    unit, asked = yardstick(), [name for name in PARTS if getattr(options, name)]
     print(f"yardstick (ResNet18 at 512x256, one thread): {unit:.1f} ms")
-    print(f"{'task':<6} {'size':<10} {'stage':<11} {'median ms':>9} {'p99 ms':>8} {'yardsticks':>10}")
-    for task in TASKS:
-        for size in SIZES:
-            images = benchmark.pictures(task, size) * options.rounds
-            timings = benchmark.time_library(task, images)
-            if options.node:
-                from perception_nodes.ros.replay import round_trips
-
-                timings["round trip"] = round_trips(task, images)
-            for stage, values in timings.items():
+    print(f"{'task':<8} {'size':<10} {'stage':<26} {'median ms':>9} {'p99 ms':>8} {'yardsticks':>10}")
+    for name in asked or PARTS:
+        try:
+            for task, size, stage, values in PARTS[name](options):
                 median, worst = np.percentile(values, [50, 99])
-                name = "{}x{}".format(*size)
-                print(f"{task:<6} {name:<10} {stage:<11} {median:9.1f} {worst:8.1f} {median / unit:10.3f}", flush=True)
+                print(
+                    f"{task:<8} {_name(size):<10} {stage:<26} {median:9.1f} {worst:8.1f} {median / unit:10.3f}",
+                    flush=True,
+                )
+        except ImportError as error:
+            if asked:
+                raise
+            print(f"--{name} is left out: {missing_package(error)}")

@@ -1,88 +1,122 @@
-"""Timing each stage on one thread, beside a yardstick that makes machines comparable."""
+"""Timing each stage of a detector on one thread."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from typing import Any
+from unittest.mock import patch
 
+import cv2
 import numpy as np
-import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
 
-from perception_nodes.core.arrays import Image, Size
+from perception_nodes.core.arrays import Array, Image, Size, size_of
+from perception_nodes.core.backends import OnnxBackend
+from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.images import resize
 from perception_nodes.core.scenery.photos import Scenery
 from perception_nodes.tasks import part
 
 SCENES = 10
+SEEDS = range(1000, 1100)
 Timings = dict[str, list[float]]  # milliseconds for each frame, by stage
 
 
-def milliseconds(action: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+def milliseconds(action: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
     start = time.perf_counter()
-    value = action(*arguments)
+    value = action(*arguments, **keywords)
     return 1000 * (time.perf_counter() - start), value
 
 
-def _resnet18() -> bytes:
-    """ResNet18's convolutional part at 512 x 256, with random weights and batch norm folded away."""
-    rng, nodes, weights = np.random.default_rng(0), list[Any](), list[Any]()
-
-    def node(kind: str, *inputs: str, **attributes: Any) -> str:
-        nodes.append(helper.make_node(kind, inputs, [f"map{len(nodes)}"], **attributes))
-        return f"map{len(nodes) - 1}"
-
-    def convolve(x: str, inputs: int, outputs: int, side: int, stride: int) -> str:
-        values = rng.normal(0, (inputs * side**2) ** -0.5, (outputs, inputs, side, side)).astype(np.float32)
-        weights.append(numpy_helper.from_array(values, f"weight{len(weights)}"))
-        return node("Conv", x, weights[-1].name, strides=[stride] * 2, pads=[side // 2] * 4)
-
-    stem = node("Relu", convolve("image", 3, 64, 7, 2))
-    x, width = node("MaxPool", stem, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), 64
-    for outputs in (64, 64, 128, 128, 256, 256, 512, 512):
-        stride = outputs // width
-        body = convolve(node("Relu", convolve(x, width, outputs, 3, stride)), outputs, outputs, 3, 1)
-        x, width = node("Relu", node("Add", body, x if stride == 1 else convolve(x, width, outputs, 1, 2))), outputs
-    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, 256, 512])
-    graph = helper.make_graph(nodes, "resnet18", [image], [helper.make_empty_tensor_value_info(x)], weights)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
-    return bytes(model.SerializeToString())
-
-
-def yardstick() -> float:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(_resnet18(), options, providers=["CPUExecutionProvider"])
-    feed = {"image": np.ones((1, 3, 256, 512), np.float32)}
-    return float(np.median([milliseconds(session.run, None, feed)[0] for _ in range(15)]))
+@cache
+def _scene(task: str, seed: int, height: int = 360) -> tuple[Image, Any]:
+    scene: tuple[Image, Any] = part(task, "scenes").render(seed, (640, height), Scenery())
+    return scene
 
 
 def pictures(task: str, size: Size) -> list[Image]:
-    """Rendered scenes, and one frame of noise, which is the geometry's worst case."""
-    drawn = 640, 640 * size[1] // size[0]
-    scenes = [part(task, "scenes").render(1000 + seed, drawn, Scenery())[0] for seed in range(SCENES)]
-    noise = np.random.default_rng(0).integers(0, 256, (drawn[1] // 2, drawn[0] // 2, 3), np.uint8)
-    return [resize(image, size) for image in (*scenes, noise)]
+    return [resize(_scene(task, seed, 640 * size[1] // size[0])[0], size) for seed in SEEDS[:SCENES]]
 
 
-class _TimedBackend:
-    def __init__(self, backend: Any) -> None:
-        self._backend, self.card, self.took = backend, backend.card, 0.0
+@contextmanager
+def _watched(alter: Callable[[Array], Array] | None = None) -> Iterator[list[tuple[float, float]]]:
+    """When each run of a network began, and its milliseconds. A detector may run several on one frame."""
+    runs, plain = [], OnnxBackend.__call__
 
-    def __call__(self, image: Image) -> Any:
-        self.took, maps = milliseconds(self._backend, image)
+    def run(backend: OnnxBackend, image: Image) -> list[Array]:
+        start = time.perf_counter()
+        maps = plain(backend, image)
+        maps = [alter(each) for each in maps] if alter else maps
+        runs.append((start, 1000 * (time.perf_counter() - start)))
         return maps
 
+    with patch.object(OnnxBackend, "__call__", run):
+        yield runs
 
-def time_library(task: str, images: Sequence[Image]) -> Timings:
-    detector = part(task, "detector").Detector()
-    detector.backend = backend = _TimedBackend(detector.backend)
+
+def time_result(detector: Any, images: Sequence[Image], alter: Callable[[Array], Array] | None = None) -> Timings:
+    """From a picture to the result's JSON, and its three stages."""
+    timings: Timings = defaultdict(list)
     detector(images[0])
-    timings: Timings = {"network": [], "result": [], "with mask": []}
-    for image in images:
-        backend.took = 0.0  # a blind frame never reaches it
-        took, result = milliseconds(detector, image)
-        took += milliseconds(result.to_json)[0]
-        timings["network"].append(backend.took)
-        timings["result"].append(took)
-        timings["with mask"].append(took + milliseconds(result.mask)[0])
+    with _watched(alter) as runs:
+        for image in images:
+            runs.clear()
+            start = time.perf_counter()
+            detector(image).to_json()
+            whole = 1000 * (time.perf_counter() - start)
+            prepare = 1000 * (runs[0][0] - start) if runs else whole  # a blind frame reaches no network
+            network = sum(took for _, took in runs)
+            stages = {"prepare": prepare, "network": network, "geometry": whole - prepare - network, "result": whole}
+            for name, took in stages.items():
+                timings[name].append(took)
     return timings
+
+
+def time_library(task: str, images: Sequence[Image], rounds: int) -> Timings:
+    """The result, then what each further output adds to it."""
+    detector, (width, height) = part(task, "detector").Detector(), size_of(images[0])
+    timings = time_result(detector, list(images) * rounds)
+    lens = Lens(np.array([[0.8 * width, 0, width / 2], [0, 0.8 * width, height / 2], [0, 0, 1]]))
+    depth = np.linspace(12_000, 1000, height).astype(np.uint16)[:, None].repeat(width, axis=1)  # a floor
+    for image in images:
+        result = detector(image)
+        for _ in range(rounds):
+            for name in result.maps:
+                timings[name].append(milliseconds(getattr(result, name))[0])
+        timings["overlay"].append(milliseconds(result.overlay, image)[0])
+        if task == "edges":
+            took, result = milliseconds(detector, image, depth=depth)
+            timings["result with depth"].append(took)
+            timings["scan"].append(milliseconds(part(task, "scan").scan, result, lens)[0])
+        else:
+            mounting = Mounting(camera_height=1.5, camera_pitch=0.05)
+            timings["metres"].append(milliseconds(part(task, "metres").measure, result, lens, mounting)[0])
+    return timings
+
+
+def time_hard_inputs(task: str, size: Size, rounds: int) -> Timings:
+    """The geometry's worst inputs. A network answers noise with little, so noise also stands in for its maps."""
+    detector, rng = part(task, "detector").Detector(), np.random.default_rng(0)
+
+    def noisy(maps: Array) -> Array:
+        grains = rng.random(maps.shape, np.float32)
+        if maps.ndim < 3:
+            return grains
+        cell = int(rng.choice([1, 2, 4, 8]))
+        return np.array([cv2.resize(grain[::cell, ::cell], size_of(grain)) for grain in grains])
+
+    cases = {"noise": [rng.integers(0, 256, (180, 320, 3), np.uint8) for _ in range(SCENES)]}
+    if task == "rail":
+        yards = sorted((_scene(task, seed) for seed in SEEDS), key=lambda scene: -len(scene[1].tracks))
+        cases["yard"] = [image for image, _ in yards[:SCENES]]
+        forks = (image for image, _ in yards[::-1] if detector(resize(image, size)).switches)
+        cases["switch in view"] = list(islice(forks, SCENES))
+    timings = {}
+    for name, images in cases.items():
+        if images:
+            timings[name] = time_result(detector, [resize(image, size) for image in images] * rounds)["result"]
+    return timings | {
+        "noise as maps, geometry": time_result(detector, pictures(task, size) * rounds, noisy)["geometry"]
+    }

@@ -1,5 +1,6 @@
 """The nodes' executables. Imports are late, so that a signal or a missing package ends them cleanly."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -9,10 +10,19 @@ from typing import Any
 
 from perception_nodes.core.errors import PerceptionError, missing_package
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
 
 def _on_signals(action: Callable[[], Any]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: action())
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each copy of a frame back to the kernel, and the next costs a fault for every page."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 def run(task: str) -> None:
@@ -20,6 +30,7 @@ def run(task: str) -> None:
     # Their thread pools would only spin on cores that other nodes need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    keep_freed_memory()
     try:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
