@@ -133,15 +133,15 @@ def _print(findings: "Findings", path: Path) -> None:
 
     first, *others = findings.evaluations
     statuses = ", ".join(f"{count} {status}" for status, count in first.statuses.items())
-    print(f"{first.task}: {len(first.frames)} frames ({statuses})" + ", INCOMPLETE" * bool(findings.partial))
+    print(f"{first.task}: {len(first.frames)} frames ({statuses})")
     gains, sizes = first.differences(others[0]) if others else {}, first.sample_sizes
     for name, value in first.scores.items():
         line = f"  {name:<18} {value:.4f}  ({span_text(first.intervals[name])}, {sizes[name]} frames)"
         if name in gains:
             line = f"{line:<60}{gains[name][0]:+.4f} ({span_text(gains[name][1], '+')}) against {findings.models[1]}"
         print(line)
-    if findings.accepted:
-        print(f"  {findings.accepted} labels are unchanged predictions, which favours the model that made them")
+    for warning in findings.warnings():
+        print(f"  {warning}")
     print(f"  report: {path}")
 
 

@@ -82,7 +82,8 @@ def write(image: Path, size: Size, shapes: list[Shape], vocabulary: Vocabulary, 
 
 def _few_points(shape: Shape, size: Size) -> Points:
     """Each point is a handle to drag, so keep only those that matter."""
-    fewer = cv2.approxPolyDP(shape.points.astype(np.float32), max(size) / 700, shape.closed)[:, 0]
+    tolerance = max(size) / (300 if shape.closed else 700)
+    fewer = cv2.approxPolyDP(shape.points.astype(np.float32), tolerance, shape.closed)[:, 0]
     return np.asarray(fewer if len(fewer) >= 2 + shape.closed else shape.points, np.float64)
 
 
@@ -121,7 +122,7 @@ def read(path: Path, vocabulary: Vocabulary) -> Entry | None:
 def _shape(drawn: Record, place: str, vocabulary: Vocabulary) -> Shape:
     with blaming(place):
         # People number their shapes: "Lane_2" is a lane.
-        words = re.sub(r"[\s_-]+", " ", drawn["label"].lower()).strip()
+        words = re.sub(r"[\s_-]+", " ", str(drawn["label"]).lower()).strip()
         label, kind = words.rstrip("0123456789 "), drawn.get("shape_type") or "polygon"
         if label not in vocabulary.lines + vocabulary.areas:
             known = ", ".join(vocabulary.lines + vocabulary.areas)

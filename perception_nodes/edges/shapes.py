@@ -11,6 +11,7 @@ from perception_nodes.core.polylines import draw_line
 from perception_nodes.edges.result import EdgeResult
 
 SPECK = 0.001  # of the picture; a smaller patch of sky or ground is not worth a polygon
+HOLE = 0.0001  # a hole in the sky may be an aircraft
 WIRE_WIDTH = 1 / 400  # of the picture's width
 
 
@@ -22,7 +23,8 @@ def shapes_of(result: EdgeResult) -> list[Shape]:
         contours, tree = cv2.findContours((space == value).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
         for index, contour in enumerate(contours):
             around = tree[0, index, 3]
-            if len(contour) >= 3 and cv2.contourArea(contour if around < 0 else contours[around]) > SPECK * space.size:
+            patch, own = (cv2.contourArea(contours[i]) / space.size for i in (index if around < 0 else around, index))
+            if patch > SPECK and own > (HOLE if value == SKY else SPECK):
                 shapes.append(Shape(label if around < 0 else "obstacle", contour[:, 0].astype(np.float64), True))
     return shapes
 

@@ -16,7 +16,7 @@ def _ticks(most: float, count: int) -> list[float]:
 
 def chart(title: str, axis: str, places: Sequence[float], series: list[list[float | None]]) -> str:
     """Each series has a value, or None, for each of `places`."""
-    across = _ticks(max(1.0, *places), min(10, max(1, int(max(places)))))
+    across = _ticks(max(1.0, *places), min(10, max(1, math.ceil(max(places)))))
     up = _ticks(max([1.0, *(value for values in series for value in values if value is not None)]), 5)
 
     def x(place: float) -> str:

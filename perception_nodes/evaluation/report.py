@@ -21,7 +21,7 @@ STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }
 table { border-collapse: collapse } th, td { padding: .3rem .9rem .3rem 0; text-align: left; vertical-align: top }
 td { border-top: 1px solid #d8dde4; font-variant-numeric: tabular-nums } .note, small { color: #5b6675 }
-.wide { overflow-x: auto } .wide td { white-space: nowrap } .wide td.note { white-space: normal; min-width: 16rem }
+.wide { overflow-x: auto } .wide td, th { white-space: nowrap } .wide td.note { white-space: normal; min-width: 16rem }
 .facts td + td, figcaption, .warning { overflow-wrap: anywhere }
 .warning { background: #fff3d6; border-left: 4px solid #c77700; padding: .5rem .8rem }
 .frames { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); gap: 1rem }
@@ -54,12 +54,12 @@ class Findings:
 
     def warnings(self) -> list[str]:
         counted = {
-            "labelled frames got no result, and count as misses": self.evaluations[0].statuses.get("missing"),
-            "frames are predictions that nobody has checked, and are left out": self.unchecked,
-            "labels are unchanged predictions, which favours the model that made them": self.accepted,
+            "Labelled frames without a result, counted as misses": self.evaluations[0].statuses.get("missing"),
+            "Predictions that nobody has checked, left out": self.unchecked,
+            "Labels that are unchanged predictions, and so favour the model that made them": self.accepted,
         }
         incomplete = [f"These scores are incomplete. {cause}." for cause in self.partial]
-        return incomplete + [f"{count} {text}." for text, count in counted.items() if count]
+        return incomplete + [f"{text}: {count}." for text, count in counted.items() if count]
 
 
 def write_results(findings: Findings, folder: Path) -> Path:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Image
+from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import resize
 from perception_nodes.core.polylines import draw_line, from_json
-from perception_nodes.core.result import tint
+from perception_nodes.core.result import SAFE_COLOUR, tint
 from perception_nodes.core.scoring import Output, Tallies
 from perception_nodes.evaluation.intervals import Interval, interval, resample, stretches
 from perception_nodes.evaluation.outputs import Answer, output_of
@@ -92,7 +92,7 @@ def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | N
         evaluation.frames.append({**facts, "milliseconds": round(1000 * answer.seconds, 2), "scores": scores})
         figure = headline(task, scores)
         value, worst = scores.get(figure, 1.0), evaluation.worst
-        among_worst = len(worst) < WORST_FRAMES or value < worst[-1].value
+        among_worst = answer.output and (len(worst) < WORST_FRAMES or value < worst[-1].value)
         if among_worst if pictured is None else answer.number in pictured:
             caption = f"{figure} {value:.3f}, {status}" if figure else status
             picture = Picture(value, answer.number, caption, frame.name, _picture(answer, output, nothing))
@@ -123,11 +123,16 @@ def _totals(tallies: Iterable[Tallies], parts: list[int]) -> Tallies:
 
 def _picture(answer: Answer, output: Output, nothing: Output) -> bytes:
     width, height = answer.label.size
-    canvas: Image = tint(answer.image, from_json(output.record["safe_area"]))
+    canvas, safe_area = answer.image.copy(), from_json(output.record["safe_area"])
     marked = output.maps["mask"] != nothing.maps["mask"]
     canvas[marked] = canvas[marked] // 2 + np.array([127, 0, 127], np.uint8)
+    canvas = tint(canvas, safe_area)
+    draw_line(canvas, safe_area, SAFE_COLOUR, width / 200, closed=True)
     for rail in ("left_rail", "right_rail"):  # the mask shows every track, not the one that was chosen
-        draw_line(canvas, from_json(output.record.get(rail, [])), (0, 220, 255), width / 160)
-    answer.label.draw(canvas)
+        draw_line(canvas, from_json(output.record.get(rail, [])), (0, 220, 255), width / 250)
+    truth = np.zeros_like(canvas)
+    answer.label.draw(truth)
+    canvas[cv2.dilate(truth[..., 0], np.ones((3, 3), np.uint8)) > 127] //= 3  # or white is lost on snow and sky
+    canvas = np.maximum(canvas, truth)
     small = resize(canvas, (PICTURE_WIDTH, max(1, height * PICTURE_WIDTH // width)))
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from perception_nodes.core.errors import first_line
 from perception_nodes.core.files import list_files, locate
 from perception_nodes.evaluation.storage import mcap, ros1, sqlite
-from perception_nodes.evaluation.storage.records import Channel, Message, zstd
+from perception_nodes.evaluation.storage.records import CUT_OFF, Channel, Message, zstd
 
 FORMATS: dict[str, Any] = {".mcap": mcap, ".db3": sqlite, ".bag": ros1, ".bag.active": ros1}
 ENDINGS = (*FORMATS, ".mcap.zstd", ".db3.zstd")
@@ -94,4 +94,6 @@ def _unpacked(file: Path) -> Iterator[Path]:
         with zstd.open(file) as source, plain.open("wb") as target, suppress(EOFError):
             while block := source.read1(2**20):
                 target.write(block)
+        if not plain.stat().st_size:
+            raise EOFError(CUT_OFF)
         yield plain
