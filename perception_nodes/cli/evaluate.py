@@ -90,7 +90,8 @@ def score(
     pictured = None
     for model in models:
         with ExitStack() as stack:
-            writer = stack.enter_context(new_bag(playing.record)) if playing.record and model is settings else None
+            record = playing.record if model is settings else None
+            writer = stack.enter_context(new_bag(record, compressed=True)) if record else None  # masks are mostly zeros
             findings.partial = []
             answers = _answers(task, model, frames, bags, playing.node, writer, findings.partial)
             evaluation = scoring.evaluate(task, stack.enter_context(closing(answers)), pictured)  # closing ends a node

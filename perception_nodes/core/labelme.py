@@ -133,7 +133,8 @@ def _shape(drawn: Record, place: str, vocabulary: Vocabulary) -> Shape:
         if len(points) < (least := 3 if kind == "polygon" else 2):
             raise PerceptionError(f"a {kind} needs at least {least} points")
         if kind == "rectangle":
-            points = np.concatenate([points.min(axis=0), points.max(axis=0)])[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+            (x0, y0), (x1, y1) = points.min(axis=0), points.max(axis=0)
+            points = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
         elif kind == "circle":  # its centre, and a point on it
             angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
             points = points[0] + np.hypot(*(points[1] - points[0])) * np.column_stack([np.cos(angles), np.sin(angles)])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag2 import Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from perception_nodes.core.errors import PerceptionError
@@ -21,14 +21,16 @@ SPACING = 2 * SECOND  # between unrelated frames: long enough to end a sequence
 
 
 @contextmanager
-def new_bag(path: Path) -> Iterator[Writer]:
+def new_bag(path: Path, compressed: bool = False) -> Iterator[Writer]:
+    """sqlite3, which Humble's `ros2 bag play` reads too; or mcap with compressed chunks."""
     if path.exists():
         raise PerceptionError(f"{path}: exists already")
     if any(mark in str(path) for mark in "?#%"):  # the writer takes the path for a URL, and would write elsewhere
         raise PerceptionError(f"{path}: a new bag's path cannot hold ?, # or %")
+    writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP if compressed else StoragePlugin.SQLITE3)
+    writer.set_compression(CompressionMode.STORAGE if compressed else CompressionMode.NONE, CompressionFormat.ZSTD)
     try:
-        # sqlite3 and version 8 are what Humble's `ros2 bag play` reads too.
-        with Writer(path, version=8) as writer:
+        with writer:
             yield writer
     except BaseException:
         shutil.rmtree(path, ignore_errors=True)  # half a bag would pass for a whole one
