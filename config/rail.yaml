@@ -3,14 +3,18 @@
   ros__parameters:
     # Model file; empty for the shipped weights.
     model: ""
-    # What runs the network. (onnxruntime, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, torch, torch-cuda)
+    # What runs the network. (onnxruntime, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, openvino, torch, torch-cuda)
     backend: "onnxruntime"
     # CPU threads for the network. (1 to 64)
     threads: 1
+    # Model file of the switch classifier; empty for the shipped weights.
+    switch_model: ""
     # A facing switch lies where its score reaches this. (0.01 to 0.9)
     switch_threshold: 0.5
-    # The safe area ends where the switch score reaches this. (0.01 to 0.9)
+    # The safe area ends where an unread switch's score reaches this. (0.01 to 0.9)
     switch_doubt: 0.2
+    # Below this confidence a switch's direction is unknown. (0.6 to 1)
+    switch_confidence: 0.95
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.25
     # Configure and activate at start, without a lifecycle manager.

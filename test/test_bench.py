@@ -17,7 +17,7 @@ def quick_yardstick(monkeypatch):
 
 
 def test_the_stages_add_up_to_the_result(task):
-    timings = benchmark.time_library(task, benchmark.pictures(task, (640, 480))[:3], 1)
+    timings = benchmark.time_library(task, "onnxruntime", benchmark.pictures(task, (640, 480))[:3], 1)
     stages = np.array([timings[name] for name in ("prepare", "network", "geometry")])
     assert stages.sum(axis=0) == pytest.approx(timings["result"])
     assert (np.median(stages, axis=1) > 0).all()
@@ -26,7 +26,7 @@ def test_the_stages_add_up_to_the_result(task):
 
 def test_the_geometry_copes_with_noise(task, monkeypatch):
     monkeypatch.setattr(benchmark, "SEEDS", benchmark.SEEDS[:10])
-    timings = benchmark.time_hard_inputs(task, (640, 360), 1)
+    timings = benchmark.time_hard_inputs(task, "onnxruntime", (640, 360), 1)
     assert len(timings["noise as maps, geometry"]) == 10
     assert ("yard" in timings) == (task == "rail")
 

@@ -20,8 +20,8 @@ LENS = Lens(np.array([[400.0, 0, 319.5], [0, 400, 179.5], [0, 0, 1]]))
 
 
 def room(size=SIZE):
-    """Tiles, with no sky anywhere."""
-    tiles = np.random.default_rng(0).integers(20, 140, (9, 16, 3), np.uint8)
+    """Brown tiles, with no sky anywhere."""
+    tiles = np.random.default_rng(0).integers((0, 20, 50), (30, 70, 130), (18, 32, 3), np.uint8)
     return cv2.resize(tiles, size, interpolation=cv2.INTER_NEAREST)
 
 
@@ -113,11 +113,12 @@ def test_a_missing_reading_is_never_clear(value):
     assert not len(result.safe_area)
     assert np.isnan([*scan(result, LENS).ranges, *(obstacle.distance for obstacle in result.obstacles)]).all()
     depth = np.full(SIZE[::-1], 9000, value.dtype)
+    before = scan(detector("edges")(room(), depth=depth), LENS).ranges
     depth[180, 300] = value
     result = detector("edges")(room(), depth=depth)
     assert safe(result).any()
     assert not safe(result)[180, 300]
-    assert 1 <= np.isnan(scan(result, LENS).ranges).sum() <= 2
+    assert 1 <= np.sum(np.isinf(before) & np.isnan(scan(result, LENS).ranges)) <= 2
 
 
 def test_sky_stands_in_for_depth_only_when_asked():

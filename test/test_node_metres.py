@@ -91,6 +91,7 @@ def test_depth_comes_and_goes(sandbox):
     rig = Rig(sandbox, "edges").plug_in().start()
     rig.listen("metres", ObstacleMetres)
     rig.listen("scan", LaserScan)
+    rig.listen("markers", MarkerArray)
     rig.calibrate(400.0)
     assert rig.answer().safe_area
     assert not rig.answer(topic="metres").valid
@@ -116,6 +117,7 @@ def test_depth_comes_and_goes(sandbox):
     assert np.array(found.ranges) == pytest.approx(expected.ranges, nan_ok=True)
     assert (found.header.frame_id, found.range_max) == ("camera_link", 5)
     assert (found.angle_min, found.angle_max) == pytest.approx((-np.arctan(0.8), np.arctan(0.8)), abs=0.02)
+    assert "2.0 m" in [marker.text for marker in rig.answer(topic="markers").markers]
 
     rig.send = send_picture
     assert np.isnan(rig.answer(topic="scan").ranges).all()

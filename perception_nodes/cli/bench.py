@@ -25,6 +25,7 @@ from perception_nodes.core.arrays import Size
 from perception_nodes.core.detector import Detector
 from perception_nodes.core.errors import missing_package
 from perception_nodes.core.images import write_image
+from perception_nodes.core.settings import BACKENDS
 from perception_nodes.evaluation import benchmark
 
 SIZES = (640, 480), (1280, 720), (1920, 1080), (3840, 2160)
@@ -54,13 +55,15 @@ def _few(options: Namespace) -> int:
 def _library(options: Namespace) -> Rows:
     """each stage of the result, and each further output"""
     for task, size, images in _each(options):
-        yield from ((task, size, *row) for row in benchmark.time_library(task, images, options.rounds).items())
+        timings = benchmark.time_library(task, options.backend, images, options.rounds)
+        yield from ((task, size, *row) for row in timings.items())
 
 
 def _hard(options: Namespace) -> Rows:
     """the geometry's worst inputs, at 720p"""
     for task in options.task:
-        yield from ((task, USUAL, *row) for row in benchmark.time_hard_inputs(task, USUAL, options.rounds).items())
+        timings = benchmark.time_hard_inputs(task, options.backend, USUAL, options.rounds)
+        yield from ((task, USUAL, *row) for row in timings.items())
 
 
 def _cli(options: Namespace) -> Rows:
@@ -81,27 +84,31 @@ def _cli(options: Namespace) -> Rows:
             for stage, flags in ("detect --no-images", ["--no-images"]), ("detect", []):
                 moments.clear()
                 with patch.object(Detector, "__call__", timed), redirect_stdout(io.StringIO()):
-                    detect.run(parser.parse_args([task, folder, "--out", f"{folder}/out", *flags]))
+                    detect.run(
+                        parser.parse_args(
+                            [task, folder, "--backend", options.backend, "--out", f"{folder}/out", *flags]
+                        )
+                    )
                 yield task, size, stage, (1000 * np.diff(moments)).tolist()
 
 
 def _node(options: Namespace) -> Rows:
     """the round trip with `result` and `mask` subscribed, and what it adds to the detector"""
     for task, size, images in _each(options):
-        timings: benchmark.Timings = _ros().time_node(task, images, options.rounds)
+        timings: benchmark.Timings = _ros().time_node(task, options.backend, images, options.rounds)
         yield from ((task, size, *row) for row in timings.items())
 
 
 def _replay(options: Namespace) -> Rows:
     """a bag through the node, from one frame to the next"""
     for task, size, images in _each(options):
-        yield task, size, "bag replay", _ros().time_replay(task, images, _few(options))
+        yield task, size, "bag replay", _ros().time_replay(task, options.backend, images, _few(options))
 
 
 def _start(options: Namespace) -> Rows:
     """from starting a node to its first result, and its peak memory at 720p"""
     for task in options.task:
-        runs = [_ros().time_start(task, benchmark.pictures(task, USUAL)) for _ in range(_few(options))]
+        runs = [_ros().time_start(task, options.backend, benchmark.pictures(task, USUAL)) for _ in range(_few(options))]
         peak, shared = max(run[1:] for run in runs)
         yield task, USUAL, f"start; {peak:.0f} MB, {shared:.0f} shared", [run[0] for run in runs]
 
@@ -111,7 +118,7 @@ def _together(options: Namespace) -> Rows:
     scenes = [benchmark.pictures(task, USUAL) for task in options.task]
     images = [image for group in zip(*scenes, strict=True) for image in group]
     for rate in 30, 60:
-        for task, ages in _ros().time_together(options.task, images, rate, options.rounds).items():
+        for task, ages in _ros().time_together(options.task, options.backend, images, rate, options.rounds).items():
             yield task, USUAL, f"together; {len(ages) / options.rounds:.1f} of {rate} Hz", ages or [np.nan]
 
 
@@ -132,6 +139,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--task", nargs="+", choices=tasks.TASKS, default=tasks.TASKS, help="default: all")
     parser.add_argument("--size", nargs="+", choices=sizes, default=sizes, help="default: all")
     parser.add_argument("--rounds", type=number(int, 1), default=10, help="passes over the 10 pictures (default 10)")
+    parser.add_argument("--backend", choices=BACKENDS, default=BACKENDS[0], metavar="NAME", help="as for `detect`")
     group = parser.add_argument_group("parts; by default, all whose packages are installed")
     for name, part in PARTS.items():
         group.add_argument(f"--{name}", action="store_true", help=part.__doc__)

@@ -1,8 +1,10 @@
 """What runs a model file. A back end that is absent is an error, never a reason to use another."""
 
+import sys
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import onnxruntime
 
@@ -44,12 +46,45 @@ class OnnxBackend:
         return [maps[0] for maps in self._session.run(None, {"image": image[None]})]
 
 
+class OpenVinoBackend:
+    """Faster than ONNX Runtime only on a processor with bfloat16 instructions, which it then uses."""
+
+    def __init__(self, path: Path, task: str, threads: int) -> None:
+        # Importing OpenVINO reports its use over the network, unless this module is missing.
+        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+        try:
+            self._core = import_module("openvino").Core()
+        except ImportError:
+            raise PerceptionError(f"the openvino back end needs `{sys.executable} -m pip install openvino`") from None
+        self._model = self._core.read_model(read_model(path))
+        self.card = Card.from_json(self._model.get_rt_info(["framework", CARD_KEY]).astype(str), path, task)
+        # Left to itself it would choose float16 on ARM, whose effect on the results is not known.
+        precision = "bf16" if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+        self._options = {
+            "INFERENCE_PRECISION_HINT": precision,
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,  # every node would take the same core
+        }
+        self._request = lru_cache(maxsize=4)(self._compile)
+        self._request((*self.card.preprocessing.size[::-1], 3))
+
+    def _compile(self, shape: tuple[int, ...]) -> Any:
+        model = self._model.clone()
+        model.reshape([1, *shape])
+        return self._core.compile_model(model, "CPU", self._options).create_infer_request()
+
+    def __call__(self, image: Image) -> list[Array]:
+        return [maps[0] for maps in self._request(image.shape).infer([image[None]]).values()]
+
+
 def open_backend(task: str, package: str, settings: ModelSettings) -> Backend:
     """`package` is the task's own, where the torch back end finds the network's class."""
     path = Path(settings.model).expanduser() if settings.model else default_model(task)
     engine, _, device = settings.backend.partition("-")
     if engine == "onnxruntime":
         return OnnxBackend(path, task, PROVIDERS[device], settings.threads)
+    if engine == "openvino":
+        return OpenVinoBackend(path, task, settings.threads)
     try:
         from perception_nodes.core.network.backend import TorchBackend
     except ImportError as error:

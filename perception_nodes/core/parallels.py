@@ -9,6 +9,7 @@ from perception_nodes.core.camera import Mounting
 from perception_nodes.core.polylines import x_at
 
 SAMPLES = 24
+MAX_MISFIT = 0.02  # of the nearest width; lines that stray further are not parallel
 FARTHEST = 0.15  # of the nearest width; beyond it, bends and crests count for more than the pitch
 
 
@@ -32,8 +33,12 @@ def level_with(mounting: Mounting, left: Array, right: Array) -> tuple[Mounting,
     rows, widths, middle = rows[used], widths[used], (first + second)[used] / 2
     # Where the way runs at an angle, a row crosses it aslant.
     slant = np.hypot(1, middle - rows * np.gradient(middle, rows))
-    slope, at_zero = np.polyfit(rows, widths / slant, 1)
-    if slope <= 0:
+    widths = widths / slant
+    # Theil and Sen's line, since a switch or the picture's border may spoil some rows.
+    nearer, farther = np.triu_indices(len(rows), 1)
+    slope = np.median((widths[nearer] - widths[farther]) / (rows[nearer] - rows[farther]))
+    at_zero = np.median(widths - slope * rows)
+    if slope <= 0 or np.percentile(np.abs(at_zero + slope * rows - widths), 75) > MAX_MISFIT * widths[0]:
         return mounting, np.nan
     change = np.clip(np.arctan(at_zero / slope), -mounting.max_pitch_change, mounting.max_pitch_change)
     pitch = float(np.clip(mounting.camera_pitch + change, -1.57, 1.57))

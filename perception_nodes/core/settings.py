@@ -36,7 +36,15 @@ class Checked:
             _check(definition, getattr(self, definition.name))
 
 
-BACKENDS = ("onnxruntime", "onnxruntime-cuda", "onnxruntime-tensorrt", "onnxruntime-openvino", "torch", "torch-cuda")
+BACKENDS = (
+    "onnxruntime",
+    "onnxruntime-cuda",
+    "onnxruntime-tensorrt",
+    "onnxruntime-openvino",
+    "openvino",
+    "torch",
+    "torch-cuda",
+)
 
 
 @dataclass(frozen=True)

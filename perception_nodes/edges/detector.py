@@ -78,9 +78,10 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         space = (sky >= 0.5) * np.uint8(SKY * context) + (ground > 0.5) * np.uint8(GROUND)
         if self._depth:
             nearest = self._depth.nearest
-            near, known = nearest < settings.free_range, self._depth.known & ~thin_gaps(sky >= 0.5, WIRE_WIDTH)
+            near, open_sky = nearest < settings.free_range, sky >= settings.free_threshold
+            known = self._depth.known & ~(thin_gaps(open_sky, WIRE_WIDTH) & (sky < 0.5))
             self._depth = Depth(nearest, known)
-            score = np.maximum(known, (sky >= settings.free_threshold) * score * settings.sky_fills_depth) * ~near
+            score = np.maximum(known, open_sky * score * settings.sky_fills_depth) * ~near
             space[near & (space == SKY)] = OBSTACLE
             found = [*outlines_with_least(near, nearest), *outlines_with_least(solid & ~near, nearest)]
         else:

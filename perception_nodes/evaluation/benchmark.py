@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Image, Size, size_of
-from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.images import resize
 from perception_nodes.core.scenery.photos import Scenery
@@ -41,18 +40,18 @@ def pictures(task: str, size: Size) -> list[Image]:
 
 
 @contextmanager
-def _watched(alter: Callable[[Array], Array] | None = None) -> Iterator[list[tuple[float, float]]]:
+def _watched(kind: Any, alter: Callable[[Array], Array] | None = None) -> Iterator[list[tuple[float, float]]]:
     """When each run of a network began, and its milliseconds. A detector may run several on one frame."""
-    runs, plain = [], OnnxBackend.__call__
+    runs, plain = [], kind.__call__
 
-    def run(backend: OnnxBackend, image: Image) -> list[Array]:
+    def run(backend: Any, image: Image) -> list[Array]:
         start = time.perf_counter()
         maps = plain(backend, image)
         maps = [alter(each) for each in maps] if alter else maps
         runs.append((start, 1000 * (time.perf_counter() - start)))
         return maps
 
-    with patch.object(OnnxBackend, "__call__", run):
+    with patch.object(kind, "__call__", run):
         yield runs
 
 
@@ -60,7 +59,7 @@ def time_result(detector: Any, images: Sequence[Image], alter: Callable[[Array],
     """From a picture to the result's JSON, and its three stages."""
     timings: Timings = defaultdict(list)
     detector(images[0])
-    with _watched(alter) as runs:
+    with _watched(type(detector.backend), alter) as runs:
         for image in images:
             runs.clear()
             start = time.perf_counter()
@@ -74,9 +73,9 @@ def time_result(detector: Any, images: Sequence[Image], alter: Callable[[Array],
     return timings
 
 
-def time_library(task: str, images: Sequence[Image], rounds: int) -> Timings:
+def time_library(task: str, backend: str, images: Sequence[Image], rounds: int) -> Timings:
     """The result, then what each further output adds to it."""
-    detector, (width, height) = part(task, "detector").Detector(), size_of(images[0])
+    detector, (width, height) = part(task, "detector").Detector(backend=backend), size_of(images[0])
     timings = time_result(detector, list(images) * rounds)
     lens = Lens(np.array([[0.8 * width, 0, width / 2], [0, 0.8 * width, height / 2], [0, 0, 1]]))
     depth = np.linspace(12_000, 1000, height).astype(np.uint16)[:, None].repeat(width, axis=1)  # a floor
@@ -96,9 +95,9 @@ def time_library(task: str, images: Sequence[Image], rounds: int) -> Timings:
     return timings
 
 
-def time_hard_inputs(task: str, size: Size, rounds: int) -> Timings:
+def time_hard_inputs(task: str, backend: str, size: Size, rounds: int) -> Timings:
     """The geometry's worst inputs. A network answers noise with little, so noise also stands in for its maps."""
-    detector, rng = part(task, "detector").Detector(), np.random.default_rng(0)
+    detector, rng = part(task, "detector").Detector(backend=backend), np.random.default_rng(0)
 
     def noisy(maps: Array) -> Array:
         grains = rng.random(maps.shape, np.float32)

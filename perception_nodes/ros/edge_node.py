@@ -22,6 +22,7 @@ from perception_nodes.tasks import part
 
 scans = part("edges", "scan")
 STROKE = 0.004  # at z = 1
+SIGN_COLOUR, MAX_SIGNS = (255, 255, 255), 8
 
 
 class EdgeNode(PerceptionNode):
@@ -53,14 +54,18 @@ class EdgeNode(PerceptionNode):
             valid = not math.isnan(result.free_range)
             return msg.ObstacleMetres(header=header, valid=valid, free_range=result.free_range, distances=distances)
 
+        def draw() -> Drawing:
+            near = [obstacle for obstacle in result.obstacles if obstacle.distance < result.free_range]
+            signs = [
+                (point, SIGN_COLOUR, f"{obstacle.distance:.1f} m")
+                for obstacle in near[:MAX_SIGNS]
+                for point in place(obstacle.outline.mean(axis=0, keepdims=True))
+            ]
+            return Drawing(STROKE, [(place(line), colour) for line, colour in result.outlines()], signs)
+
         self._publish_scan(outputs, header, result, lens)
         outputs.offer("metres", metres)
-        outputs.publish_shapes(
-            header,
-            lambda: place(result.safe_area),
-            lambda: Drawing(STROKE, [(place(line), colour) for line, colour in result.outlines()]),
-            self.settings.stale_after,
-        )
+        outputs.publish_shapes(header, lambda: place(result.safe_area), draw, self.settings.stale_after)
 
     def _publish_scan(self, outputs: Outputs, header: Header, result: Any, lens: Lens | None) -> None:
         """Without depth, one scan of NaN and then silence: to Nav2, a stream of scans without points is a clear way."""

@@ -18,7 +18,7 @@ Colour = tuple[int, int, int]  # BGR
 class Drawing:
     width: float  # of a stroke; signs are sized by it too
     strokes: list[tuple[Array, Colour]]  # points in space
-    signs: list[tuple[Array, Colour, str]] = field(default_factory=list)  # a ball at a point, and a text above it
+    signs: list[tuple[Array, Colour, str]] = field(default_factory=list)  # a ball at a point, and a text beside it
 
 
 def closed(polygon: Array) -> Array:
@@ -43,5 +43,5 @@ def marker_array(header: Header, drawing: Drawing, lifetime: float) -> MarkerArr
     for point, colour, text in drawing.signs:
         ball, words = add("signs", Marker.SPHERE, colour), add("signs", Marker.TEXT_VIEW_FACING, colour, text=text)
         ball.scale.x = ball.scale.y = ball.scale.z = words.scale.z = size = 10 * drawing.width
-        ball.pose.position, words.pose.position = point_messages(point + np.array([[0, 0, 0], [0, 0, 2 * size]]))
+        ball.pose.position, words.pose.position = point_messages(point + np.array([[0, 0, 0], [0, -size, size]]))
     return MarkerArray(markers=markers)

@@ -40,9 +40,10 @@ def _frames(images: Sequence[Array], step: int = 2 * SECOND) -> list[Any]:
 class Watched:
     """A node with `result` and `mask` subscribed. They stay bytes, so that this process takes little of the time."""
 
-    def __init__(self, sandbox: Sandbox, task: str) -> None:
+    def __init__(self, sandbox: Sandbox, task: str, backend: str) -> None:
         self.heard: dict[str, list[tuple[float, bytes]]] = {"result": [], "mask": []}
-        self._process = Path(f"/proc/{sandbox.start(task, {'stale_after': 1e6}).process.pid}")
+        node = sandbox.start(task, {"stale_after": 1e6, "backend": backend})
+        self._process = Path(f"/proc/{node.process.pid}")
         for name, kind in ("result", RESULT_TYPES[task]), ("mask", Image):
             sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self._hear, name), 10, raw=True)
 
@@ -82,11 +83,11 @@ def _connect(sandbox: Sandbox, nodes: list[Watched], frame: Any) -> tuple[Any, f
     return camera, first
 
 
-def time_start(task: str, images: Sequence[Array]) -> tuple[float, float, float]:
+def time_start(task: str, backend: str, images: Sequence[Array]) -> tuple[float, float, float]:
     """Milliseconds from starting the process to its first result; then its `megabytes` after a second of frames."""
     frames = _frames(images)
     with Sandbox() as sandbox:
-        start, node = time.perf_counter(), Watched(sandbox, task)
+        start, node = time.perf_counter(), Watched(sandbox, task, backend)
         camera, first = _connect(sandbox, [node], frames[0])
         for frame in islice(cycle(frames), 30):
             node.clear()
@@ -95,12 +96,12 @@ def time_start(task: str, images: Sequence[Array]) -> tuple[float, float, float]
         return 1000 * (first - start), *node.megabytes()
 
 
-def time_node(task: str, images: Sequence[Array], rounds: int) -> Timings:
+def time_node(task: str, backend: str, images: Sequence[Array], rounds: int) -> Timings:
     """A frame's way from another process and back, beside the detector's time on that frame in this one."""
-    detector, frames = part(task, "detector").Detector(), _frames(images)
+    detector, frames = part(task, "detector").Detector(backend=backend), _frames(images)
     timings: Timings = defaultdict(list)
     with Sandbox() as sandbox:
-        node = Watched(sandbox, task)
+        node = Watched(sandbox, task, backend)
         camera, _ = _connect(sandbox, [node], frames[0])
         # Serialised beforehand, as a camera driver in C++ would send them.
         for image, frame in list(zip(images, map(serialize_message, frames), strict=True)) * rounds:
@@ -123,14 +124,18 @@ def time_node(task: str, images: Sequence[Array], rounds: int) -> Timings:
     return timings
 
 
-def time_replay(task: str, images: Sequence[Array], rounds: int) -> list[float]:
+def time_replay(task: str, backend: str, images: Sequence[Array], rounds: int) -> list[float]:
     """From one frame to the next, as `evaluate --bag` reads a bag, sends it to a node and takes in every map."""
     with tempfile.TemporaryDirectory() as folder, Sandbox() as sandbox:
         with new_bag(Path(folder, "bag")) as writer:
             recorder = Recorder(writer)
             for number, frame in enumerate(_frames(images)):
                 recorder.write("/image", frame, number)
-        node, bag, moments = LockStep(sandbox, task, {}), Bag(Path(folder, "bag")), [time.perf_counter()]
+        node, bag, moments = (
+            LockStep(sandbox, task, {"backend": backend}),
+            Bag(Path(folder, "bag")),
+            [time.perf_counter()],
+        )
         for _ in range(rounds):
             for _, message in bag.messages():
                 node.send(from_bag(message))
@@ -138,11 +143,11 @@ def time_replay(task: str, images: Sequence[Array], rounds: int) -> list[float]:
     return [1000 * (later - earlier) for earlier, later in pairwise(moments)]
 
 
-def time_together(tasks: Sequence[str], images: Sequence[Array], rate: int, seconds: float) -> Timings:
+def time_together(tasks: Sequence[str], backend: str, images: Sequence[Array], rate: int, seconds: float) -> Timings:
     """The age of each result that came, where all nodes share a camera which does not wait for them."""
     frames, sent = _frames(images), {}
     with Sandbox() as sandbox:
-        nodes = [Watched(sandbox, task) for task in tasks]
+        nodes = [Watched(sandbox, task, backend) for task in tasks]
         camera, _ = _connect(sandbox, nodes, frames[0])
         start = time.perf_counter()
         for number in range(round(rate * seconds)):
