@@ -3,6 +3,7 @@
     python recipes/prepare_data.py DATA OUT --boxes boxes.jsonl --culane CLIPS
 
 DATA holds the public sets as docs/training.md lists them. Only training files are read.
+Run label_track.py into OUT first.
 """
 
 import argparse
@@ -16,13 +17,14 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Image, size_of
-from perception_nodes.core.images import read_image, write_image
+from perception_nodes.core.images import read_image, resize, write_image
 from perception_nodes.core.labels import GROUND, IGNORE, OBSTACLE, LabelledFrame, read_labels, write_labels
 from perception_nodes.core.polylines import between, polygon_mask
 from perception_nodes.lanes.geometry import extend, lean
 from perception_nodes.tasks import part
 from perception_nodes.training.augment import shrink
 
+CAMVID_VAL = 50  # the last frames of its training file
 CAMVID_CUTOUTS = {"vehicles": ([8], 48), "people": ([9, 10], 44)}  # classes, least height
 
 
@@ -74,12 +76,27 @@ def save_scenery(frames: Iterable[LabelledFrame], camvid: list[LabelledFrame], o
                     write_image(out / kind / f"{index:04d}_{blob}.png", sprite[y : y + height, x : x + width])
 
 
-def relabel(out: Path, frames: Iterable[LabelledFrame], key: str, **fields: Any) -> None:
+def save_things(bsds: list[LabelledFrame], out: Path) -> None:
+    """Cut out BSDS's compact segments: animals, rocks and whatever else could lie in the way."""
+    for index, frame in enumerate(bsds):
+        image, label = frame.load()
+        agreed = cv2.blur(label.share, (5, 5)) > 22
+        count, segments = cv2.connectedComponents((~agreed).view(np.uint8), connectivity=4)
+        for number in range(1, count):
+            inside = cv2.morphologyEx((segments == number).view(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))
+            x, y, width, height = cv2.boundingRect(inside)
+            whole = min(x, y) > 0 and x + width < size_of(image)[0]
+            if whole and height >= 36 and 0.25 < width / height < 2.2 and inside.sum() > 0.4 * width * height:
+                sprite = np.dstack([image, inside * 255])[y : y + height, x : x + width]
+                write_image(out / f"{index:04d}_{number}.png", resize(sprite, (96 * width // height, 96)))
+
+
+def relabel(out: Path, frames: Iterable[LabelledFrame], key: str, keep_space: bool = False, **fields: Any) -> None:
     """List other tasks' pictures with fixed fields, such as 'no lanes here'."""
     with out.open("w") as lines:
         for frame in frames:
             record = {key: str(frame.path.resolve()), **fields}
-            if "classes" in frame.record:  # CamVid, whose `space` tells road from obstacle
+            if keep_space or "classes" in frame.record:  # CamVid's `space` tells road from obstacle
                 record["space"] = str((frame.source.parent / frame.record["space"]).resolve())
             print(json.dumps(record), file=lines)
 
@@ -98,7 +115,16 @@ def main(data: Path, out: Path, boxes_file: Path, clips: Path) -> None:
         for name in ("bsds500", "horizon_uav", "wires", "camvid")
     )
     nordland = frames_of("rail", data / "rail/nordland/train.jsonl")
+    write_labels(out / "camvid_val.jsonl", (frame.load() for frame in camvid[-CAMVID_VAL:]))
+    camvid = camvid[: -CAMVID_VAL - 5]
+    sets = {"bsds500": bsds, "horizon_uav": horizon, "wires": wires, "camvid": camvid, "nordland": nordland}
+    for name, frames in sets.items():
+        write_labels(out / f"{name}.jsonl", (frame.load() for frame in frames))
     save_scenery(bsds + horizon[::6] + wires[::2] + camvid[::8] + roads[::5], camvid, out / "scenery")
+    save_things(bsds, out / "scenery/things")
+    others = frames_of("lanes", out / "roads.jsonl", out / "tusimple.jsonl")
+    others += frames_of("rail", out / "drives.jsonl", out / "winter.jsonl")
+    relabel(out / "others.jsonl", [frame for frame in others if "space" in frame.record], "file", keep_space=True)
     relabel(out / "no_lanes.jsonl", bsds + horizon + wires + nordland[::2], "raw_file", lanes=[], h_samples=[])
     relabel(out / "no_track.jsonl", bsds + horizon[::2] + wires + camvid + roads[::2], "file", tracks=[])
     relabel(out / "streets.jsonl", camvid, "raw_file", lanes=[], h_samples=[], complete=False)

@@ -5,6 +5,7 @@ import pytest
 
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 # Two test processes share the cores, and pools that spin would slow both.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
 # The command sets these before it imports OpenCV; the tests import OpenCV first.

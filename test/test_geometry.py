@@ -14,7 +14,6 @@ from perception_nodes.lanes.geometry import positions
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
-from perception_nodes.rail.geometry import follow_track
 from perception_nodes.tasks import part
 
 from helpers import is_simple, scene
@@ -44,36 +43,6 @@ def test_exact_lane_maps_give_the_true_lines():
             errors.append(np.nanmin([np.nanmean(np.abs(x_at(line, y) - x)) for line in label.lines]))
     assert found >= 0.93 * total  # the rest are slivers at the picture's side
     assert np.median(errors) < 0.5  # pixels, an eighth of a cell; smoothing rounds sharp bends
-
-
-def test_exact_rail_maps_give_the_true_rails():
-    errors = []
-    for seed in range(20):
-        label, maps = exact_maps("rail", seed)
-        if label.ego and not label.branches():
-            track, divided = follow_track(maps["reachable"])
-            assert not divided
-            for side, truth in zip(track.sides, (label.ego.left, label.ego.right), strict=True):
-                x, y = rescale(side, maps["reachable"].shape[::-1], label.size).T
-                errors.append(np.nanmedian(np.abs(x_at(truth, y) - x)))
-    assert len(errors) > 15
-    assert max(errors) < 0.3
-
-
-def test_a_facing_switch_is_a_branch_and_a_parallel_or_trailing_track_is_not():
-    rail = part("rail", "labels")
-
-    def track(near, far, rows=(90, 10), ego=False):
-        left = np.array([[near, rows[0]], [far, rows[1]]], float)
-        return rail.Track(ego, left, left + np.array([20, 0]))
-
-    def branch_rows(other):
-        label = rail.Label(np.zeros((100, 200), np.uint8), [track(50, 50, ego=True), other])
-        return [row for _, row in label.branches()]
-
-    assert branch_rows(track(50, 90, (60, 10))) == [60]
-    assert branch_rows(track(110, 110)) == []
-    assert branch_rows(track(110, 50)) == []
 
 
 def test_the_largest_opening_is_simple_and_holds_only_free_cells():

@@ -5,8 +5,11 @@ import torch
 
 from perception_nodes.edges.network import SeparableResidual, eight_direction_difference
 from perception_nodes.lanes.network import CrossConvolution, DualBranchUpsampling
-from perception_nodes.rail.network import ASPP, SepECA
+from perception_nodes.rail.network import ASPP
 from perception_nodes.rail.query_network import MaskQueries
+from perception_nodes.rail.switches.network import CBAM, MultiscaleAttention, triplet_loss
+from perception_nodes.rail.xception_network import SepECA
+from perception_nodes.tasks import part
 
 
 @pytest.fixture(autouse=True)
@@ -72,3 +75,27 @@ def test_queries_are_matched_to_classes_in_any_order():
     assert queries.losses(kinds[:, order], masks[:, order], truth, weight)["classes"] < 1e-4
     assert queries.losses(kinds[:, order], masks, truth, weight)["classes"] > 1
     assert torch.allclose(queries.classes(kinds[:, order], masks[:, order]), truth, atol=1e-4)
+
+
+def test_attention_only_damps_and_sees_the_whole_patch():
+    x = torch.rand(2, 16, 12, 12) + 0.1
+    assert ((CBAM(16)(x) > 0) & (CBAM(16)(x) < x)).all()
+    assert seen_by(MultiscaleAttention(16), (16, 24, 24), 0, 0).all()
+
+
+def test_triplet_loss_on_worked_values():
+    kinds, east, north = torch.tensor([0, 0, 1]), [2.0, 0], [0, 3.0]
+    assert triplet_loss(torch.tensor([east, east, north]), kinds) == 0
+    # Unit vectors at right angles are a squared distance of 2 apart: the two triplets cost 2 - 0 + 0.3 and 2 - 2 + 0.3.
+    assert triplet_loss(torch.tensor([east, north, east]), kinds) == pytest.approx(1.3)
+
+
+@pytest.mark.parametrize(
+    ("task", "millions"),
+    # VGG-16's convolutions and ResNeXt50 have 14.7 and 23.0 million; Xception has 20.8 where it pools.
+    [("lanes", (14.7, 14.8)), ("edges", (1.3, 1.6)), ("rail", (20, 24)), ("switches", (23, 26))],
+)
+def test_the_paper_encoders_have_the_published_sizes(task, millions):
+    kind = part(task, "network").Network
+    with torch.device("meta"):
+        assert millions[0] < size(kind(**kind.presets["paper"]).encoder) / 1e6 < millions[1]

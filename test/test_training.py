@@ -1,5 +1,8 @@
 import copy
+import subprocess
+import sys
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,14 +17,14 @@ from perception_nodes.core.view import ViewRange
 from perception_nodes.tasks import part
 from perception_nodes.training.augment import random_view
 from perception_nodes.training.loop import Schedule, Trainer
-from perception_nodes.training.run import starting_point
-from perception_nodes.training.samples import Samples, Source
+from perception_nodes.training.run import Data, starting_point
+from perception_nodes.training.splitting import split
 
 from helpers import detector, scene
 
 
-def rendered(task):
-    return Samples(task, [Source([], 1)], None, 0)
+def rendered(task, seed=0):
+    return Data([], 1).samples(starting_point(task, "random")[1], seed)
 
 
 def schedule(steps):
@@ -31,7 +34,7 @@ def schedule(steps):
 def test_the_network_learns_from_random_weights(task, tmp_path):
     torch.manual_seed(0)
     network, _ = starting_point(task, "random")
-    unseen = default_collate(list(islice(Samples(task, [Source([], 1)], None, 99), 4)))
+    unseen = default_collate(list(islice(rendered(task, 99), 4)))
 
     def loss():
         with torch.no_grad():
@@ -39,7 +42,7 @@ def test_the_network_learns_from_random_weights(task, tmp_path):
             return sum(copy.deepcopy(network).train().losses(targets["image"], targets).values())
 
     before = loss()
-    Trainer(network, schedule(30), tmp_path / "checkpoint", "").run(rendered(task), [])
+    Trainer(network, schedule(30), tmp_path / "checkpoint", "").run(rendered(task))
     assert loss() < 0.85 * before
 
 
@@ -48,14 +51,14 @@ def test_a_run_resumes_with_its_weights_and_moments(tmp_path):
         return Trainer(starting_point("lanes", "random")[0], schedule(steps), tmp_path / "checkpoint", identity)
 
     first = trainer(2)
-    first.run(rendered("lanes"), [])
+    first.run(rendered("lanes"))
     second = trainer(4)
     assert second.step == 2
     # From here on the two must take the very same steps.
     first.schedule = second.schedule
     for each in (first, second):
         torch.manual_seed(1)
-        each.run(rendered("lanes"), [])
+        each.run(rendered("lanes"))
     assert second.step == 4
     torch.testing.assert_close(second.average.state_dict(), first.average.state_dict())
     with pytest.raises(PerceptionError, match="other data"):
@@ -65,7 +68,7 @@ def test_a_run_resumes_with_its_weights_and_moments(tmp_path):
 def test_train_writes_a_model_that_detect_uses(task, tmp_path, perception):
     labels, model = tmp_path / "mine.jsonl", tmp_path / "mine.onnx"
     assert perception("render", task, "--scenes", 2, "--out", labels)[0] == 0
-    assert perception("train", task, labels, "--val", labels, "--steps", 2, "--batch", 2, "--out", model)[0] == 0
+    assert perception("train", task, labels, "--steps", 2, "--batch", 2, "--out", model)[0] == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "mine.jsonl", "mine.onnx"]
 
     tuned, shipped = part(task, "detector").Detector(model=model).backend, detector(task).backend
@@ -99,3 +102,55 @@ def test_labels_move_with_the_picture():
         rows = np.flatnonzero(by_lines.any(axis=1))[:-15]
         assert (by_map & by_lines)[rows].sum() > 0.93 * (by_map | by_lines)[rows].sum()
         assert (x_at(moved.ego.left, rows) < x_at(moved.ego.right, rows)).all()  # mirroring swaps the rails
+
+
+def test_validation_keeps_sequences_together():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        sizes = rng.integers(1, 12, rng.integers(8, 30))
+        frames = [SimpleNamespace(sequence=n, place=place) for n, size in enumerate(sizes) for place in range(size)]
+        kept, held = split(frames)
+        assert len(kept) + len(held) == len(frames)
+        assert 0.09 < len(held) / len(frames) < 0.36
+        assert not {frame.sequence for frame in kept} & {frame.sequence for frame in held}
+    one_recording = [SimpleNamespace(sequence=0, place=place) for place in range(50)]
+    assert split(one_recording) == (one_recording[:40], one_recording[40:])
+
+
+def test_two_processes_train_one_model_and_score_it(tmp_path, perception):
+    labels, model = tmp_path / "mine.jsonl", tmp_path / "mine.onnx"
+    assert perception("render", "lanes", "--scenes", 10, "--out", labels)[0] == 0
+    # Each process sees its own samples, so their weights stay equal only if they share their gradients.
+    (tmp_path / "member.py").write_text(
+        "import sys\nfrom perception_nodes.cli.main import main\nfrom perception_nodes.training.loop import Trainer\n"
+        "run = Trainer.run\n"
+        "def watched(self, samples):\n"
+        "    run(self, samples)\n"
+        "    total = sum(value.double().abs().sum().item() for value in self.network.parameters())\n"
+        f"    open(f'{tmp_path}/seed{{samples.seed}}', 'w').write(f'{{self.step}} {{total}}')\n"
+        "Trainer.run = watched\nsys.exit(main(sys.argv[1:]))"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    command = ["member.py", "train", "lanes", labels, "--minutes", "0.03", "--batch", "2", "--out", model]
+    done = subprocess.run([*torchrun, "--nproc-per-node", "2", *command], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    first, second = (path.read_text() for path in tmp_path.glob("seed*"))
+    assert first == second
+    assert done.stdout.count("2 validation frames:") == done.stdout.count("  accuracy ") == 1
+    assert "before   after" in done.stdout
+    assert part("lanes", "detector").Detector(model=model).backend.card.training_data[-1] == "mine.jsonl (8 frames)"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--preset", "paper"], "--start random"),
+        (["--start", "imagenet", "--preset", "paper"], "only the mobile encoders"),
+        (["--start", "random", "--network", "encoder=alexnet"], "no such network"),
+        (["--start", "random", "--network", "size=[100,100]"], "no such network"),
+    ],
+)
+def test_a_network_that_cannot_be_built_is_refused(options, cause, tmp_path, perception):
+    status, error = perception("train", "lanes", *options, "--out", tmp_path / "model.onnx")
+    assert status == 2
+    assert cause in error

@@ -30,6 +30,13 @@ class Corridor:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, part: slice) -> Corridor:
+        return Corridor(self.rows[part], self.left[part], self.right[part])
+
+    def __add__(self, farther: Corridor) -> Corridor:
+        pairs = (self.rows, farther.rows), (self.left, farther.left), (self.right, farther.right)
+        return Corridor(*map(np.concatenate, pairs))
+
     @property
     def widths(self) -> Array:
         return np.asarray(self.right - self.left)
@@ -48,7 +55,7 @@ class Corridor:
             end = int(stop.argmax())
             if margin:
                 end = max(0, end - int(np.ceil(margin * self.widths[end])))
-        return Corridor(self.rows[:end], self.left[:end], self.right[:end])
+        return self[:end]
 
     def coverage(self, size: Size) -> Mask:
         """The share of each pixel that lies inside."""

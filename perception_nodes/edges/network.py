@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.core.network.encoders import ENCODERS
 from perception_nodes.core.network.layers import (
     ConvNorm,
     binary_loss,
@@ -18,7 +20,7 @@ from perception_nodes.core.network.layers import (
     upsample,
     weighted_mean,
 )
-from perception_nodes.core.network.mobile import MobileEncoder, Pyramid
+from perception_nodes.core.network.mobile import Pyramid
 from perception_nodes.edges.targets import VIEWS
 
 
@@ -32,6 +34,19 @@ class SeparableResidual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.relu(self.body(x) + self.shortcut(x))
+
+
+def separable_resnet18() -> Pyramid:
+    widths = [64, 64, 128, 256, 512]
+    stages: list[nn.Module] = [
+        ConvNorm(3, 64, 7, 2),
+        nn.Sequential(nn.MaxPool2d(3, 2, 1), SeparableResidual(64, 64), SeparableResidual(64, 64)),
+        *(
+            nn.Sequential(SeparableResidual(low, high, 2), SeparableResidual(high, high))
+            for low, high in pairwise(widths[1:])
+        ),
+    ]
+    return Pyramid(stages, widths)
 
 
 def eight_direction_difference(x: Tensor) -> Tensor:
@@ -62,14 +77,19 @@ class Difference(nn.Module):
 class Network(BaseNetwork):
     """`strength` has the input's size. `space` (obstacle, sky, ground) has half of it."""
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"fusion": [16, 16, 32, 48, 64]}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"encoder": "mobile", "fusion": [16, 16, 32, 48, 64], "guided": True, "size": VIEWS.size},
+        "paper": {"encoder": "resnet18", "fusion": [64, 64, 128, 256, 256], "guided": True, "size": VIEWS.size},
+    }
     outputs = ("strength", "space")
-    preprocessing = Preprocessing(VIEWS.size, keep_aspect=True)
 
-    def __init__(self, fusion: list[int]) -> None:
-        """`fusion` gives the fused maps' widths at strides 2 to 32."""
+    def __init__(
+        self, fusion: list[int], encoder: str = "mobile", guided: bool = True, size: Size = VIEWS.size
+    ) -> None:
+        """`fusion` gives the fused maps' widths at strides 2 to 32. Unless `guided`, each scale works alone."""
         super().__init__()
-        self.encoder: Pyramid = MobileEncoder(slim=False)
+        self.preprocessing, self.guided = Preprocessing((size[0], size[1]), keep_aspect=True), guided
+        self.encoder = (ENCODERS | {"resnet18": separable_resnet18})[encoder]()
         self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(self.encoder.widths, fusion, strict=True))
         # Sky and a pale wall look alike close up; the rest of the picture tells them apart.
         self.context = nn.Sequential(nn.Conv2d(self.encoder.widths[-1], 64, 1), nn.ReLU(), nn.Conv2d(64, fusion[-1], 1))
@@ -91,7 +111,8 @@ class Network(BaseNetwork):
         fused = [self.blocks[-1](top)]
         for level in reversed(range(len(self.guides))):
             lateral = self.laterals[level](maps[level])
-            fused.insert(0, self.blocks[level](lateral + upsample(self.guides[level](fused[0]))))
+            guide = upsample(self.guides[level](fused[0]))
+            fused.insert(0, self.blocks[level](lateral + (guide if self.guided else 0 * guide)))
         cascade = self.differences[2](fused[2])
         for level in (1, 0):
             cascade = upsample(cascade) + self.differences[level](fused[level])
@@ -105,7 +126,11 @@ class Network(BaseNetwork):
         return edges.sigmoid(), odds / odds.sum(1, keepdim=True)
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        edges, space = self.raw(images)
+        return self.costs(self.raw(images), targets)
+
+    @staticmethod
+    def costs(raw: tuple[Tensor, Tensor], targets: Batch) -> dict[str, Tensor]:
+        edges, space = raw
         obstacle, sky, ground = space.log_softmax(1).unbind(1)
         surprise = -(
             targets["obstacle"] * obstacle

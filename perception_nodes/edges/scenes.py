@@ -119,7 +119,7 @@ def _enclosure(rng: Generator, scenery: Scenery, label: Label, time: float) -> I
     return image
 
 
-def add_obstacles(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
+def augment(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
     """Augment any labelled picture, in place."""
     _doubt_specks(image, label)
     scatter(rng, image, label, 0.3 if (label.space == SKY).any() else 0.04)

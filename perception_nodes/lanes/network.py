@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.core.network.encoders import ENCODERS
 from perception_nodes.core.network.layers import ConvNorm, binary_loss, normalise, separable, upsample, weighted_mean
-from perception_nodes.core.network.mobile import MobileEncoder, Pyramid
 from perception_nodes.lanes.targets import STRIDE, VIEWS
 
 
@@ -46,27 +47,33 @@ class DualBranchUpsampling(nn.Module):
 class Network(BaseNetwork):
     """Its maps, at a quarter of the input's size, are those that `targets` describes."""
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"cross_convolutions": 2, "decoder": [32, 24, 16]}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"encoder": "mobile-slim", "cross_convolutions": 2, "decoder": [32, 24, 16], "size": VIEWS.size},
+        "paper": {"encoder": "vgg16", "cross_convolutions": 2, "decoder": [256, 128, 64, 32, 16], "size": (512, 256)},
+    }
     outputs = ("scores", "steps")
-    preprocessing = Preprocessing(VIEWS.size)
 
-    def __init__(self, cross_convolutions: int, decoder: list[int]) -> None:
+    def __init__(
+        self, cross_convolutions: int, decoder: list[int], encoder: str = "mobile-slim", size: Size = VIEWS.size
+    ) -> None:
+        """`decoder` gives the width of each upsampling block; there are three to five."""
         super().__init__()
-        self.encoder: Pyramid = MobileEncoder(slim=True)
+        self.preprocessing = Preprocessing((size[0], size[1]))
+        self.encoder = ENCODERS[encoder]()
         *skips, deepest = self.encoder.widths
         width, height = (side // 32 for side in self.preprocessing.size)
         self.association = nn.Sequential(*(CrossConvolution(deepest, height, width) for _ in range(cross_convolutions)))
         # Each block's input is the previous block's output with the encoder's map of that size.
-        inputs = [deepest, *(up + skip for up, skip in zip(decoder, reversed(skips), strict=False))]
+        inputs = [deepest, *(up + skip for up, skip in zip(decoder, [*reversed(skips), 0], strict=False))]
         self.decoder = nn.ModuleList(DualBranchUpsampling(*pair) for pair in zip(inputs, decoder, strict=False))
-        assert 32 >> len(decoder) == STRIDE
-        self.head = nn.Sequential(ConvNorm(inputs[-1], 16), separable(16, 16), nn.Conv2d(16, 5, 1))
+        step = STRIDE // (32 >> len(decoder))  # a decoder that goes finer than the grid is gathered back onto it
+        self.head = nn.Sequential(ConvNorm(inputs[-1], 16, 2 * step - 1, step), separable(16, 16), nn.Conv2d(16, 5, 1))
 
     def raw(self, images: Tensor) -> Tensor:
         *skips, x = self.encoder(normalise(images))
         x = self.association(x)
         for block in self.decoder:
-            x = torch.cat([block(x), skips.pop()], 1)
+            x = torch.cat([block(x), skips.pop()], 1) if skips else block(x)
         maps: Tensor = self.head(x)
         return maps.float()
 
@@ -75,7 +82,11 @@ class Network(BaseNetwork):
         return maps[:, :3].sigmoid(), maps[:, 3:]
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        line, ego, blocked, offset, slope = self.raw(images).unbind(1)
+        return self.costs(self.raw(images), targets)
+
+    @staticmethod
+    def costs(raw: Tensor, targets: Batch) -> dict[str, Tensor]:
+        line, ego, blocked, offset, slope = raw.unbind(1)
         near_line = targets["step_weight"]
         return {
             "line": 8 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from perception_nodes.core.arrays import Array, Image, Size
+from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.labels import GROUND
 from perception_nodes.core.scenery.ground import DISTANCES, Ground, Viewpoint, winding
 from perception_nodes.core.scenery.paint import blend, colour, shade
@@ -28,6 +29,9 @@ def render(seed: int, size: Size, scenery: Scenery, time: float = 0.0) -> tuple[
     route = winding(rng, travelled, 90) - offset + rng.normal(0, 0.03) * DISTANCES
     ground = Ground(Viewpoint.random(rng, size, (1.0, 2.6), (42, 105)), route, travelled, rng.normal(0, 6e-5))
     stage = Stage(rng, ground, scenery)
+    # Outer lanes differ in width, as where an exit opens.
+    for side in () if changing else (-1, 1):
+        lines[side * lines > lane] += side * lane * rng.triangular(-0.15, 0, 0.3)
 
     left, right = lines[0] - rng.choice([0.25, 0.6, 2.5]), lines[-1] + rng.choice([0.25, 0.6, 2.5])
     tone = _surface(stage, lines, left, right)
@@ -35,6 +39,9 @@ def render(seed: int, size: Size, scenery: Scenery, time: float = 0.0) -> tuple[
     stage.cast_shadows()
     stage.line_with_walls(left, right)
     centres = (lines[:-1] + lines[1:]) / 2
+    beside = rng.choice(centres) - offset
+    if rng.random() < 0.3 and 0.7 * lane < abs(beside) < 1.5 * lane:
+        stage.alongside(beside + offset - 1.25 * np.sign(beside), rng.uniform(7, 25))
     for _ in range(rng.choice([0, 1, 3, 6, 9])):
         stage.place("vehicles", rng.choice(centres) + rng.normal(0, 0.25), rng.uniform(7, 90), rng.uniform(0.9, 1))
     if rng.random() < 0.2:
@@ -120,7 +127,11 @@ def _bonnet(stage: Stage, image: Image) -> int:
     return int(top)
 
 
-def add_obstacles(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
+def augment(rng: Generator, scenery: Scenery, image: Image, label: Label) -> None:
     """Augment any labelled picture, in place."""
-    if rng.random() < 0.4 and (lane := ego_lane(label.lines, len(image))):
-        obstruct(rng, scenery, image, label.space, lane, 3.5)
+    if lane := ego_lane(label.lines, len(image)):
+        if rng.random() < 0.2:  # in the next lane, where it hides lines
+            shift = rng.choice([-1, 1]) * lane.widths
+            obstruct(rng, scenery, image, label.space, Corridor(lane.rows, lane.left + shift, lane.right + shift), 3.5)
+        if rng.random() < 0.4:
+            obstruct(rng, scenery, image, label.space, lane, 3.5)

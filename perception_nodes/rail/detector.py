@@ -1,27 +1,39 @@
-"""The ego track, up to the first facing switch, and the part of it that is clear."""
+"""The track that the train will take, and the part of it that is clear."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from perception_nodes.core import detector
-from perception_nodes.core.arrays import Array, Size, size_of
+from perception_nodes.core.arrays import Array, Image, Mask, Size, size_of
+from perception_nodes.core.backends import open_backend
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.images import as_bgr
 from perception_nodes.core.polylines import rescale
 from perception_nodes.core.settings import ModelSettings, setting
-from perception_nodes.rail.geometry import follow_track, widening
+from perception_nodes.rail import switches
+from perception_nodes.rail.geometry import TrackMap, row_means
 from perception_nodes.rail.result import RailResult, Switch
+from perception_nodes.rail.routing import Route, Router, Sighting
+from perception_nodes.rail.switches.evidence import Evidence
+from perception_nodes.rail.switches.patches import MIN_GAUGE, cut_patch
 
 MIN_CERTAINTY = 0.85  # the mean score within a real track
 OVERHANG = 0.15  # gauges; what stands this close outside a rail is in the way too
 STOP_SHORT = 0.2  # gauges; an obstacle's foot scores lower than its body
+LOOKS = (1.0, 0.78, 1.25)  # multiples of the gauge at the toe
+BLADES_FOUND = 0.02  # the probability of none
 SAFE_GAUGE = 7.0  # cells; on a narrower track a person or a switch would go unseen
 
 
 @dataclass(frozen=True)
 class Settings(ModelSettings):
+    switch_model: str = setting("", "Model file of the switch classifier; empty for the shipped weights.")
     switch_threshold: float = setting(0.5, "A facing switch lies where its score reaches this.", (0.01, 0.9))
-    switch_doubt: float = setting(0.2, "The safe area ends where the switch score reaches this.", (0.01, 0.9))
+    switch_doubt: float = setting(0.2, "The safe area ends where an unread switch's score reaches this.", (0.01, 0.9))
+    switch_confidence: float = setting(0.95, "Below this confidence a switch's direction is unknown.", (0.6, 1.0))
     obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
@@ -30,44 +42,75 @@ class RailDetector(detector.Detector[Settings, RailResult]):
     settings_type = Settings
     result_type = RailResult
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        own = replace(self.settings, model=self.settings.switch_model)
+        self.classifier = open_backend("switches", switches.__name__, own)
+
+    def __call__(self, image: Array, stamp: float | None = None) -> RailResult:
+        self._image = as_bgr(image)  # blades are read at full resolution
+        return super().__call__(self._image, stamp)
+
+    def _forget(self) -> None:
+        self._evidence = Evidence()
+
     def _interpret(self, maps: list[Array], size: Size) -> RailResult:
         classes, (reachable, forked, blocked) = maps
-        grid = size_of(reachable)
-        whole, divided = follow_track(reachable) or (None, False)
-        if not whole or _mean(whole, reachable, axis=None) < MIN_CERTAINTY:
+        grid, tracks, found = size_of(reachable), TrackMap(reachable), list[Switch]()
+        self._evidence.next_frame(self._elapsed)
+        first = tracks.first()
+        if not first or np.average(row_means(first.way, reachable), weights=first.way.widths) < MIN_CERTAINTY:
             return RailResult(*size, "nothing_found", "no track leads from the camera")
 
-        # Blades are not read, so the way is only known as far as the first facing switch.
-        switch_scores = _mean(whole, forked)
-        at_switch = (switch_scores >= self.settings.switch_threshold) | widening(whole, grid[0])
-        at_switch[-1] |= divided
-        track = whole.until(at_switch)
-        switches = [_switch(whole, len(track), grid, size)] if at_switch.any() else []
+        def read(sighting: Sighting) -> str:
+            found.append(self._read(sighting, self._image, grid))
+            return found[-1].direction
 
+        route = Router(tracks, forked, self.settings.switch_threshold, self.settings.switch_doubt).follow(first, read)
+        left, right = np.split(route.way.polygon(grid, size), 2)
+        area = self._clear_part(route, reachable, blocked).polygon(grid, size)
+        return RailResult(*size, "ok", "", area, left, right[::-1], found, classes)
+
+    def _read(self, sighting: Sighting, image: Image, grid: Size) -> Switch:
+        size = size_of(image)
+        gauge, probabilities = sighting.gauge * size[0] / grid[0], np.zeros(3)
+        if sighting.track and gauge >= MIN_GAUGE:
+            left, right = (rescale(side, grid, size) for side in sighting.track.sides)
+            track = Corridor(left[:, 1], left[:, 0], right[:, 0])
+            probabilities = self._classify(image, track, gauge)
+        odds = self._evidence.weigh(gauge, sighting.passed, probabilities)
+        confidence = 1 / (1 + math.exp(-abs(odds)))
+
+        # The box on the blades shrinks with the gauge as they recede.
+        toe = rescale(np.array(sighting.toe), grid, size)
+        corners = toe + gauge * np.array([[-0.75, -0.5], [0.75, 0.125], [0, 0]])
+        x0, y0, x1, y1, x, y = np.clip(corners, 0, np.subtract(size, 1)).ravel().tolist()
+        if confidence < self.settings.switch_confidence:
+            return Switch((x0, y0, x1, y1), "unknown", 0.0, (x, y))
+        return Switch((x0, y0, x1, y1), "right" if odds > 0 else "left", confidence, (x, y))
+
+    def _classify(self, image: Image, track: Corridor, gauge: float) -> Array:
+        """The toe's place is only roughly known, so look farther and nearer too, until blades are in the patch."""
+        readings, size = [], self.classifier.card.preprocessing.size
+        for scale in LOOKS:
+            readings += self.classifier(cut_patch(image, track, min(gauge * scale, track.widths[0]), size))
+            if readings[-1][2] < BLADES_FOUND:
+                break
+        return min(readings, key=lambda reading: reading[2])
+
+    def _clear_part(self, route: Route, reachable: Mask, blocked: Mask) -> Corridor:
+        track, threshold = route.way, self.settings.obstacle_threshold
+        if not track:
+            return track
         swept = track.widened(OVERHANG * track.widths + 1)
-        safe = track.until(swept.across(blocked).max(axis=1) >= self.settings.obstacle_threshold, STOP_SHORT)
-        # The suspicion of a switch is enough to end the safe area, though not to report one.
-        safe = safe.until((safe.widths < SAFE_GAUGE) | (switch_scores[: len(safe)] >= self.settings.switch_doubt))
+        # The rails are drawn across a short gap in the map, but something may lie there.
+        obstructed = (swept.across(blocked).max(axis=1) >= threshold) | (row_means(track, reachable) < 0.5)
         # The track may begin above the bottom row because something stands in front of it.
-        before = blocked[int(whole.rows[0]) :, max(0, int(whole.left[0])) : int(whole.right[0]) + 1]
-        if before.max(initial=0) >= self.settings.obstacle_threshold:
-            safe = safe.until(np.ones(len(safe), bool))
-        left, right = np.split(track.polygon(grid, size), 2)
-        area = safe.polygon(grid, size)
-        return RailResult(*size, "ok", "", area, left, right[::-1], switches, classes)
-
-
-def _mean(track: Corridor, values: Array, axis: int | None = 1) -> Array:
-    cells = track.across(np.ones_like(values)).sum(axis=axis)
-    return np.asarray(track.across(values).sum(axis=axis) / np.maximum(cells, 1))
-
-
-def _switch(track: Corridor, index: int, grid: Size, size: Size) -> Switch:
-    """A box on the blades, which shrinks with the gauge as they recede."""
-    gauge, row = track.widths[index], track.rows[index]
-    corners = [[track.left[index] - gauge / 4, row - gauge / 2], [track.right[index] + gauge / 4, row + gauge / 8]]
-    x0, y0, x1, y1 = np.clip(rescale(np.array(corners), grid, size), 0, np.subtract(size, 1)).ravel().tolist()
-    return Switch((x0, y0, x1, y1), "unknown", 0.0)
+        before = blocked[int(track.rows[0]) :, max(0, int(track.left[0])) : int(track.right[0]) + 1]
+        obstructed[0] |= before.max(initial=0) >= threshold
+        safe = track.until(obstructed, STOP_SHORT)
+        # The suspicion of a switch is enough to end the safe area, though not to report one.
+        return safe.until((safe.widths < SAFE_GAUGE) | (route.doubt[: len(safe)] >= self.settings.switch_doubt))
 
 
 Detector = RailDetector

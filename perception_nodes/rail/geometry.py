@@ -1,4 +1,6 @@
-"""From the map of reachable track to two rails, and where they stop being one track."""
+"""From the map of reachable track to stretches of it, each as far as it is in one piece."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,49 +12,75 @@ from perception_nodes.core.runs import Run, overlap, row_runs
 START_ZONE = 0.3  # the track must begin within this share of the picture above its bottom
 MIN_ROWS = 8
 MIN_GAUGE = 6  # cells, where the track begins
+MAX_GAP = 3  # rows
 STIFFNESS = 20.0
 
 
-def follow_track(reachable: Mask) -> tuple[Corridor, bool] | None:
-    """Follow the track up from the bottom. Also says whether it ends by dividing in two."""
-    runs = row_runs(reachable >= 0.5)
-    lowest = len(runs) - 1
-    for start in range(lowest, int(lowest * (1 - START_ZONE)), -1):
-        wide = [run for run in runs[start] if run[1] - run[0] >= MIN_GAUGE]
-        if not wide:
-            continue
-        chain, divided = _chain(runs, start, max(wide, key=lambda run: reachable[start, run[0] : run[1]].sum()))
-        if len(chain) >= MIN_ROWS or divided:
-            return _refine(reachable, start, np.array(chain)), divided
-    return None
+@dataclass(frozen=True)
+class Stretch:
+    """Over a facing switch, `way` spans both routes. Where they part, it ends."""
+
+    way: Corridor
+    heads: list[Run]  # the runs on the next row that it divides into, from left to right; none if it just ends
 
 
-def _chain(runs: list[list[Run]], start: int, first: Run) -> tuple[list[Run], bool]:
-    chain = [first]
-    for row in range(start - 1, -1, -1):
-        touching = [run for run in runs[row] if overlap(run, chain[-1]) >= 0]
-        branches = [run for run in touching if run[1] - run[0] > (chain[-1][1] - chain[-1][0]) / 4]
-        if len(branches) != 1:
-            return chain, len(branches) > 1
-        chain.append(branches[0])
-    return chain, False
+class TrackMap:
+    def __init__(self, reachable: Mask) -> None:
+        self.reachable, self._runs = reachable, row_runs(reachable >= 0.5)
+
+    def first(self) -> Stretch | None:
+        """The stretch that leads from the camera."""
+        lowest = len(self._runs) - 1
+        for start in range(lowest, int(lowest * (1 - START_ZONE)), -1):
+            if wide := [run for run in self._runs[start] if run[1] - run[0] >= MIN_GAUGE]:
+                found = self._follow(start, max(wide, key=lambda run: self.reachable[start, run[0] : run[1]].sum()))
+                if len(found.way) >= MIN_ROWS or found.heads:
+                    return found
+        return None
+
+    def branches(self, stretch: Stretch) -> list[Stretch]:
+        return [self._follow(int(stretch.way.rows[-1]) - 1, head) for head in stretch.heads]
+
+    def _follow(self, start: int, first: Run) -> Stretch:
+        rows, chain, heads = [start], [first], list[Run]()
+        for row in range(start - 1, -1, -1):
+            last, gap = chain[-1], rows[-1] - row - 1
+            width = last[1] - last[0]
+            # Beyond a gap, only a run that is much like the last one counts.
+            least = width / 2 if gap else 0
+            runs = [run for run in self._runs[row] if overlap(run, last) >= least and run[1] - run[0] > width / 4]
+            if len(runs) > 1 or gap > MAX_GAP:
+                heads = [] if gap else runs
+                break
+            if runs:
+                rows.append(row)
+                chain.append(runs[0])
+        way = self._refine(np.array(rows), np.array(chain))
+        return Stretch(way, heads if len(way) and way.rows[-1] == rows[-1] else [])
+
+    def _refine(self, rows: Array, runs: Array) -> Corridor:
+        """Place each border within its cell: a cell's score is the share of it that is track."""
+        padded = np.pad(self.reachable[rows], ((0, 0), (1, 1)))
+        index, (first, end) = np.arange(len(runs)), runs.T
+        left = first + 0.5 - padded[index, first] - padded[index, first + 1]
+        right = end - 1.5 + padded[index, end] + padded[index, end + 1]
+        every = np.arange(rows[0], rows[-1] - 1, -1.0)
+        sides = np.column_stack([np.interp(-every, -rows, side) for side in (left, right)])
+        track = Corridor(every, *smooth(sides, np.ones(len(every)), STIFFNESS).T)
+        return track.until(track.widths < 0.5)
+
+    def whole(self, track: Corridor) -> Array:
+        """The rows on which the picture's sides do not cut a track off."""
+        return np.asarray((track.left >= 0.5) & (track.right <= self.reachable.shape[1] - 1.5))
+
+    def widening(self, track: Corridor) -> Array:
+        """Where a track is much wider than it was nearer by, which one track in perspective cannot be."""
+        # Its first rows may not show its full width.
+        known = self.whole(track) & (np.arange(len(track)) >= min(MIN_ROWS, len(track) // 4))
+        return np.asarray(track.widths > 1.2 * np.minimum.accumulate(np.where(known, track.widths, np.inf)) + 1.5)
 
 
-def _refine(reachable: Mask, start: int, runs: Array) -> Corridor:
-    """Place each border within its cell: a cell's score is the share of it that is track."""
-    rows = start - np.arange(len(runs))
-    padded = np.pad(reachable[rows], ((0, 0), (1, 1)))
-    index, (first, end) = np.arange(len(runs)), runs.T
-    left = first + 0.5 - padded[index, first] - padded[index, first + 1]
-    right = end - 1.5 + padded[index, end] + padded[index, end + 1]
-    left, right = smooth(np.column_stack([left, right]), np.ones(len(runs)), STIFFNESS).T
-    track = Corridor(rows.astype(float), left, right)
-    return track.until(track.widths < 0.5)
-
-
-def widening(track: Corridor, grid_width: int) -> Array:
-    """Where the track is much wider than it was nearer by, which one track in perspective cannot be."""
-    # Its first rows, and those that the picture's side cuts off, do not show its full width.
-    partial = (track.left < 0.5) | (track.right > grid_width - 1.5) | (np.arange(len(track)) < MIN_ROWS)
-    narrowest = np.minimum.accumulate(np.where(partial, np.inf, track.widths))
-    return np.asarray(track.widths > 1.2 * narrowest + 1.5)
+def row_means(track: Corridor, values: Mask) -> Array:
+    """The mean of a map across the track, on each of its rows."""
+    wide = track.widened(np.maximum(0, 1 - track.widths) / 2)  # at least one cell
+    return np.asarray(wide.across(values).sum(axis=1) / np.maximum(wide.across(np.ones_like(values)).sum(axis=1), 1))

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from perception_nodes.core import labels
-from perception_nodes.core.arrays import Array, Image, Mask, Points, size_of
+from perception_nodes.core.arrays import Image, Mask, Points, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.entries import Entry, Record
 from perception_nodes.core.labelme import Vocabulary
 from perception_nodes.core.labels import IGNORE, near_to_far, read_map
-from perception_nodes.core.polylines import draw_line, from_json, no_points, to_json, x_at
+from perception_nodes.core.polylines import draw_line, from_json, to_json
 from perception_nodes.core.view import View
 from perception_nodes.rail import data_sets, shapes
 from perception_nodes.rail.result import BACKGROUND, RAIL
@@ -35,6 +35,11 @@ class Label(labels.Label):
     all_tracks: bool = True  # false: other tracks may be unlabelled
     ego_known: bool = True  # false: the ego track may be any of the tracks, or missing from them
     classes: Mask | None = None  # the three-class mask, where it was labelled apart from the rails
+    all_branches: bool = False  # true: though other tracks are missing, none that leaves the ego track is
+
+    @property
+    def switches_known(self) -> bool:
+        return self.ego_known and (self.all_tracks or self.all_branches)
 
     def judges(self, tally: str) -> bool:
         return self.ego_known or tally in MASK_TALLIES
@@ -55,11 +60,13 @@ class Label(labels.Label):
         classes = read_map(folder, record["track_mask"], size_of(space)) if "track_mask" in record else None
         if classes is not None and classes.max() > BACKGROUND:
             raise ValueError("track_mask holds values other than 0, 1 and 2")
-        return cls(space, tracks, bool(record.get("all_tracks", True)), bool(record.get("ego_known", True)), classes)
+        known = bool(record.get("all_tracks", True)), bool(record.get("ego_known", True))
+        return cls(space, tracks, *known, classes, bool(record.get("all_branches", False)))
 
     def record(self) -> Record:
         tracks = [{"ego": t.ego, "left": to_json(t.left), "right": to_json(t.right)} for t in self.tracks]
         record = {"tracks": tracks, "all_tracks": self.all_tracks, "ego_known": self.ego_known}
+        record |= {"all_branches": True} if self.all_branches else {}
         return record if self.classes is None else {**record, "track_mask": self.classes}
 
     def warped(self, view: View) -> Label:
@@ -81,26 +88,6 @@ class Label(labels.Label):
 
     def corridor(self, track: Track) -> Corridor:
         return Corridor.of(track.left, track.right, self.size[1])
-
-    def apart(self, way: Corridor) -> Array:
-        """A track's distance from the ego track on each of its rows, in gauges; NaN where unknown."""
-        ego_rail = self.ego.left if self.ego else no_points()
-        return np.asarray(np.abs(way.left - x_at(ego_rail, way.rows)) / way.widths)
-
-    def branches(self) -> list[tuple[Corridor, float]]:
-        """Each track that leaves the ego track at a facing switch, with the row of the switch."""
-        found: list[tuple[Corridor, float]] = []
-        if self.ego is None:
-            return found
-        for way in (self.corridor(track) for track in self.tracks if not track.ego):
-            apart = self.apart(way)
-            rows, apart = way.rows[np.isfinite(apart)], apart[np.isfinite(apart)]
-            if len(apart) < 2 or apart.max() < apart[0] + 0.15 or apart[0] > 0.5:
-                continue
-            # A branch may be drawn from its switch, or all the way from the bottom of the picture.
-            from_bottom = rows[0] >= self.corridor(self.ego).rows[0] - 1
-            found.append((way, float(rows[np.argmax(apart > 0.03) if from_bottom else 0])))
-        return found
 
     def shares(self) -> tuple[Mask, Mask]:
         """The share of each pixel that is rail, and that is rail or lies between a track's rails."""

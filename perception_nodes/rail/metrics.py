@@ -1,8 +1,10 @@
 """Scores of the ego rails, the three-class mask and the safe area."""
 
+from typing import Any
+
 import numpy as np
 
-from perception_nodes.core.arrays import Array
+from perception_nodes.core.arrays import Mask
 from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import between, from_json, polygon_mask
 from perception_nodes.core.scoring import (
@@ -16,6 +18,7 @@ from perception_nodes.core.scoring import (
     safe_way_tallies,
     share,
 )
+from perception_nodes.rail.forks import forks
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
@@ -24,7 +27,9 @@ MEANINGS = {
     "ego_iou": "IoU of the polygon between the ego rails, averaged over frames.",
     "reach": "Share of the true ego track's rows that the ego rails cover.",
     **SAFE_WAY_MEANINGS,
-    "switches_overrun": "Share of frames with a facing switch whose safe area passes it. Lower is better.",
+    "switch_right": "Share of frames whose nearest facing switch is read right, of those that show its blades.",
+    "switch_wrong": "Share of those frames in which it is read wrong; the rest are unknown. Lower is better.",
+    "switches_overrun": "Share of frames with a facing switch whose safe area takes the wrong route. Lower is better.",
     "rail_iou": "IoU of the mask's rails with rails 6 % of the gauge wide.",
     "track_iou": "IoU of the mask's track area.",
     "mask_miou": "Mean IoU of the mask's three classes.",
@@ -40,7 +45,7 @@ def score(output: Output, label: Label) -> Tallies:
         "ego_iou": per_frame(iou(found, truth)),
         "reach": per_frame(share((found & truth).max(axis=1), truth.max(axis=1))),
         **safe_way_tallies(safe, label.corridor(ego) if ego else None, label.space),
-        "switches_overrun": _switches_overrun(safe.max(axis=1), label),
+        **_switch_tallies(output.record["switches"], safe, label),
     }
     rail, track = label.shares()
     classes = BACKGROUND - (track >= 0.5).astype(np.uint8) - (rail >= 0.5)
@@ -50,12 +55,22 @@ def score(output: Output, label: Label) -> Tallies:
     }
 
 
-def _switches_overrun(safe_rows: Array, label: Label) -> Array:
-    """Whether the safe area goes on to where the routes of a facing switch are a fifth of a gauge apart."""
-    if not (branches := label.branches()):
-        return ratio(0, 0)
-    parted = [way.rows[label.apart(way) > 0.2].max(initial=-1) for way, _ in branches]
-    return ratio(safe_rows[: int(max(parted)) + 1].any())
+def _switch_tallies(switches: list[dict[str, Any]], safe: Mask, label: Label) -> Tallies:
+    """Judge the nearest facing switch whose blades are in view, and the safe area at all of them."""
+    on_route = [fork for fork in forks(label) if fork.on_route]
+    ego = label.corridor(label.ego) if label.ego else None
+    # A safe area that strays from the ego track by a quarter of the gauge has taken the other route.
+    strays = [
+        (fork.branch.across(safe & (ego.coverage(label.size) == 0)).sum(axis=1) > fork.branch.widths / 4).any()
+        for fork in on_route
+        if ego
+    ]
+    tallies = {"switches_overrun": ratio(any(strays), bool(on_route))}
+    if on_route and on_route[0].blades_in_view:
+        said = switches[0]["direction"] if switches else "unknown"
+        tallies["switch_right"] = ratio(said == on_route[0].direction)
+        tallies["switch_wrong"] = ratio(said not in ("unknown", on_route[0].direction))
+    return tallies
 
 
 def summarise(totals: Tallies) -> dict[str, float]:

@@ -7,26 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.core.network.encoders import ENCODERS
 from perception_nodes.core.network.layers import ConvNorm, binary_loss, normalise, separable, upsample
-from perception_nodes.core.network.mobile import MobileEncoder, Pyramid
 from perception_nodes.rail.query_network import MaskQueries, dice_loss
 from perception_nodes.rail.targets import VIEWS
-
-
-class SepECA(nn.Module):
-    """A separable convolution with efficient channel attention and LeakyReLU."""
-
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
-        super().__init__()
-        self.convolve = separable(inputs, outputs, stride, relu=False)
-        self.attend = nn.Conv1d(1, 1, 5, padding=2, bias=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.convolve(x)
-        attention = self.attend(x.mean((2, 3))[:, None]).sigmoid()
-        return functional.leaky_relu(x * attention[:, 0, :, None, None], 0.1)
+from perception_nodes.rail.xception_network import SepECA, xception
 
 
 class ASPP(nn.Module):
@@ -45,21 +33,33 @@ class ASPP(nn.Module):
 
 
 class Network(BaseNetwork):
-    """`classes` (rail, track area, background) and `route` have half the input's size.
+    """`route` has half the input's size, and `classes` (rail, track area, background) `detail` times that.
 
     `route` holds the maps that `targets` describes: reachable, forked and blocked.
     """
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "fast": {"decoder": [8, 24, 48, 64, 96], "rates": [2, 4, 6], "queries": 4, "layers": 1}
+        "fast": {"encoder": "mobile-slim", "decoder": [16, 24, 48, 64, 96], "rates": [2, 4, 6]}
+        | {"queries": 4, "layers": 1, "detail": 2, "size": VIEWS.size},
+        "paper": {"encoder": "xception", "decoder": [64, 128, 256, 256, 256], "rates": [6, 12, 18]}
+        | {"queries": 16, "layers": 6, "detail": 2, "size": (512, 256)},
     }
     outputs = ("classes", "route")
-    preprocessing = Preprocessing(VIEWS.size)
 
-    def __init__(self, decoder: list[int], rates: list[int], queries: int, layers: int) -> None:
+    def __init__(
+        self,
+        decoder: list[int],
+        rates: list[int],
+        queries: int,
+        layers: int,
+        encoder: str = "mobile-slim",
+        detail: int = 1,
+        size: Size = VIEWS.size,
+    ) -> None:
         """`decoder` gives the pixel decoder's widths at strides 2 to 32."""
         super().__init__()
-        self.encoder: Pyramid = MobileEncoder(slim=True)
+        self.preprocessing = Preprocessing((size[0], size[1]))
+        self.encoder = (ENCODERS | {"xception": xception})[encoder]()
         *skips, deepest = self.encoder.widths
         columns, rows = (side // 32 for side in self.preprocessing.size)
         # Which track is the camera's own depends on where it lies in the picture.
@@ -75,7 +75,7 @@ class Network(BaseNetwork):
                 *(nn.Sequential(SepECA(width, width), ConvNorm(width, width, 3)) for width in decoder[2:-1]),
             ]
         )
-        self.queries = MaskQueries(decoder[-1], decoder[0], queries, layers)
+        self.queries = MaskQueries(decoder[-1], decoder[0], queries, layers, detail)
         self.route = nn.Conv2d(decoder[1], 3 * 4, 1)
         self.sharpen = nn.Conv2d(decoder[0], 3, 1)
 
@@ -98,8 +98,10 @@ class Network(BaseNetwork):
         kinds, masks, route = self.raw(images)
         reachable, forked, blocked = route.unbind(1)
         weight, truth = targets["route_weight"], targets["reachable"]
+        classes = functional.avg_pool2d(targets["classes"] / 255, targets["classes"].shape[2] // masks.shape[2])
+        known = functional.interpolate(targets["class_weight"][:, None], masks.shape[2:])
         return {
-            **self.queries.losses(kinds, masks, targets["classes"], targets["class_weight"]),
+            "classes": 2 * self.queries.losses(kinds, masks, classes, known)["classes"],
             "reachable": 10 * binary_loss(reachable, truth, weight)
             + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
             "forked": 4 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),

@@ -18,14 +18,16 @@ def dice_loss(found: Tensor, truth: Tensor) -> Tensor:
 class MaskQueries(nn.Module):
     assignments: Tensor
 
-    def __init__(self, width: int, pixel_width: int, queries: int, layers: int) -> None:
+    def __init__(self, width: int, pixel_width: int, queries: int, layers: int, detail: int = 1) -> None:
+        """A query has an embedding for each of the `detail` x `detail` parts of a cell: rails are thinner than one."""
         super().__init__()
+        self.detail = detail
         self.queries = nn.Parameter(torch.randn(1, queries, width))
         self.layers = nn.ModuleList(
             nn.TransformerDecoderLayer(width, 4, 2 * width, dropout=0.0, batch_first=True) for _ in range(layers)
         )
         self.classify = nn.Linear(width, CLASSES + 1)
-        self.embed = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, pixel_width + 1))
+        self.embed = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, detail**2 * (pixel_width + 1)))
         # With three classes, trying every assignment is exact and needs no trip to the CPU.
         every = torch.tensor(list(permutations(range(queries), CLASSES)))
         self.register_buffer("assignments", every, persistent=False)
@@ -35,9 +37,9 @@ class MaskQueries(nn.Module):
         queries, memory = self.queries.expand(len(context), -1, -1), context.flatten(2).transpose(1, 2)
         for layer in self.layers:
             queries = layer(queries, memory)
-        embedding = self.embed(queries)
+        embedding = self.embed(queries).reshape(len(context), -1, pixels.shape[1] + 1)
         masks = embedding[..., :-1] @ pixels.flatten(2) + embedding[..., -1:]
-        return self.classify(queries), masks.unflatten(2, pixels.shape[2:])
+        return self.classify(queries), functional.pixel_shuffle(masks.unflatten(2, pixels.shape[2:]), self.detail)
 
     @staticmethod
     def classes(kinds: Tensor, masks: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ class Switch:
     box: tuple[float, float, float, float]  # x0, y0, x1, y1
     direction: Literal["left", "right", "unknown"]
     confidence: float  # in the direction
+    toe: tuple[float, float]  # midway between the rails, where the blades begin
 
 
 @dataclass

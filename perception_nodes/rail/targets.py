@@ -1,7 +1,7 @@
-"""What the rail network learns, for each 2 x 2 cell.
+"""What the rail network learns: three classes for each pixel, and the route for each 2 x 2 cell.
 
 `reachable` is every track that the train could run onto, both branches of a facing switch included.
-`forked` marks the part of it from the first such switch on, and `blocked` whatever stands on the ground.
+`forked` marks each such switch from its toe to its frog, and `blocked` whatever stands on the ground.
 """
 
 import cv2
@@ -11,38 +11,44 @@ from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.labels import GROUND, IGNORE
 from perception_nodes.core.targets import blocked_targets, pooled
 from perception_nodes.core.view import ViewRange
+from perception_nodes.rail.forks import forks
 from perception_nodes.rail.labels import Label
 
 STRIDE = 2
+BED = 0.4  # gauges beyond each ego rail that count as clear ground, unless labelled otherwise
 VIEWS = ViewRange(size=(448, 256), crop=(0.5, 1.12), roll=6)
+
+
+def route_maps(label: Label) -> tuple[Mask, Mask]:
+    """`reachable` and `forked`."""
+    reachable, forked = np.zeros((2, label.size[1] // STRIDE, label.size[0] // STRIDE), np.float32)
+    if label.ego:
+        reachable = pooled(label.corridor(label.ego).coverage(label.size), STRIDE)
+    for fork in forks(label):
+        np.maximum(reachable, pooled(fork.branch.coverage(label.size), STRIDE), out=reachable)
+        frog, toe = int(fork.branch.rows[fork.frog]) // STRIDE, int(fork.row) // STRIDE
+        both = pooled(fork.branch.coverage(label.size) + fork.stem.coverage(label.size), STRIDE)
+        forked[frog : toe + 1] += both[frog : toe + 1] > 0
+    return reachable, np.minimum(forked, 1)
 
 
 def targets(label: Label, valid: Mask) -> dict[str, Array]:
     """`valid` is false where augmentation left the source picture."""
     weight = pooled(valid, STRIDE)
     rails, tracks = label.shares()
-    space = np.where((label.space == IGNORE) & (tracks > 0.5) & valid, np.uint8(GROUND), label.space)
-    rails, tracks = pooled(rails, STRIDE), pooled(tracks, STRIDE)
-    # A rail is often thinner than a cell, and must still win it.
-    rails = np.minimum(tracks, 1.5 * rails)
-
-    branches = label.branches()
-    ways = [label.corridor(label.ego), *(way for way, _ in branches)] if label.ego else []
-    reachable = np.zeros_like(weight)
-    for way in ways:
-        np.maximum(reachable, pooled(way.coverage(label.size), STRIDE), out=reachable)
-    forked = np.zeros_like(weight)
-    if branches:
-        forked[: max(0, int(max(row for _, row in branches) / STRIDE) + 1)] = 1
-
-    beside = cv2.dilate(tracks, np.ones((5, 5), np.uint8)) > 0
+    bed = tracks > 0.5
+    if label.ego and (way := label.corridor(label.ego)):
+        bed |= way.widened(BED * way.widths).coverage(label.size) > 0.5
+    space = np.where((label.space == IGNORE) & bed & valid, np.uint8(GROUND), label.space)
+    reachable, forked = route_maps(label)
+    beside = cv2.dilate(pooled(tracks, STRIDE), np.ones((5, 5), np.uint8)) > 0
     return {
-        "classes": np.stack([rails, tracks - rails, 1 - tracks]),
+        "classes": np.stack([cv2.convertScaleAbs(share, alpha=255) for share in (rails, tracks - rails, 1 - tracks)]),
         "class_weight": weight if label.all_tracks else weight * beside,
         "reachable": reachable,
         "route_weight": weight * label.ego_known,
         "forked": forked,
         # Every row counts alike, however narrow the track is there.
-        "forked_weight": weight * reachable * 10 / (reachable.sum(1, keepdims=True) + 3) * label.all_tracks,
+        "forked_weight": weight * reachable * 10 / (reachable.sum(1, keepdims=True) + 3) * label.switches_known,
         **blocked_targets(space, cv2.dilate(reachable, np.ones((7, 7), np.uint8)), STRIDE),
     }

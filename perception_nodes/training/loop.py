@@ -14,21 +14,21 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import replacing
 from perception_nodes.core.network.backend import open_device
 from perception_nodes.core.network.base import BaseNetwork, Batch
+from perception_nodes.training import team
 from perception_nodes.training.photometry import vary
 from perception_nodes.training.samples import Samples
 
 ENCODER_RATE = 0.4  # of the learning rate: the encoder starts out trained
 WARM_UP = 0.03  # of the run
 CHECKPOINT_SECONDS = 60
-VALIDATIONS = 8
+REPORTS = 8
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Trainer:
                 "params": [
                     value
                     for name, value in network.named_parameters()
-                    if name.startswith("encoder.") == encoder and (value.ndim > 1) == decays
+                    if ("encoder.stages." in name) == encoder and (value.ndim > 1) == decays
                 ],
                 "scale": ENCODER_RATE if encoder else 1.0,
                 "weight_decay": 0.05 * decays,
@@ -71,6 +71,7 @@ class Trainer:
             for decays in (True, False)
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self._learned = list(network.parameters())
         self.step, self.seconds = 0, 0.0
         if checkpoint.exists():
             self._resume()
@@ -80,53 +81,51 @@ class Trainer:
         steps = self.schedule.steps
         return self.step / steps if steps else self.seconds / (60 * self.schedule.minutes)
 
-    def run(self, samples: Samples, validation: list[dict[str, Array]]) -> None:
+    def run(self, samples: Samples) -> None:
         torch.backends.cudnn.benchmark = True
         samples.seed += self.step  # a resumed run must not see the same samples again
         loader = DataLoader(samples, self.schedule.batch, num_workers=self.schedule.workers, pin_memory=self.cuda)
         gradients = self._graphed() if self.cuda else self._gradients
         self.network.train()
         try:
-            self._train(loader, gradients, validation)
+            self._train(loader, gradients)
         finally:
             if all(value.isfinite().all() for value in self._pairs[1]):
                 self.save()
 
-    def _train(
-        self, loader: Iterable[Batch], gradients: Callable[[Batch], Tensor], validation: list[dict[str, Array]]
-    ) -> None:
+    def _train(self, loader: Iterable[Batch], gradients: Callable[[Batch], Tensor]) -> None:
         last = saved = time.monotonic()
-        with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", disable=None) as bar:
+        style, quiet = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}", team.rank() > 0
+        with tqdm(total=100, initial=min(100, 100 * self.progress), bar_format=style, disable=quiet or None) as bar:
             for batch in loader:
                 if self.progress >= 1:
                     break
                 before = self.progress
                 loss = gradients(batch)
-                self._update()
                 now = time.monotonic()
-                self.step, self.seconds, last = self.step + 1, self.seconds + now - last, now
+                spent = team.agree([p.grad for p in self._learned if p.grad is not None], now - last)
+                self._update()
+                self.step, self.seconds, last = self.step + 1, self.seconds + spent, now
                 if self.step % 10 == 0:
                     if not loss.isfinite():
                         raise PerceptionError("training diverged; try a lower --rate")
                     bar.set_postfix_str(f"loss {loss.item():.3f}", refresh=False)
                     bar.update(min(100, 100 * self.progress) - bar.n)
-                if int(self.progress * VALIDATIONS) > int(before * VALIDATIONS):
-                    bar.write(f"step {self.step}: loss {loss.item():.3f}{self._validate(validation)}")
+                if int(self.progress * REPORTS) > int(before * REPORTS) and not quiet:
+                    left = self.seconds * max(0, 1 / self.progress - 1)
+                    bar.write(f"step {self.step}: loss {loss.item():.3f}, {bar.format_interval(left)} left")
                 if now - saved > CHECKPOINT_SECONDS:
                     self.save()
                     saved = now
 
-    def _losses(self, network: BaseNetwork, batch: Batch, augment: bool) -> dict[str, Tensor]:
-        targets = {name: value.to(self.device).float() for name, value in batch.items()}
-        images = vary(targets["image"]) if augment else targets["image"]
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.cuda and augment, cache_enabled=False):
-            return network.losses(images, targets)
-
     def _gradients(self, batch: Batch) -> Tensor:
         self.optimiser.zero_grad()
-        loss = torch.stack(list(self._losses(self.network, batch, True).values())).sum()
+        targets = {name: value.to(self.device).float() for name, value in batch.items()}
+        images = vary(targets["image"])
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.cuda, cache_enabled=False):
+            loss = torch.stack(list(self.network.losses(images, targets).values())).sum()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)
+        torch.nn.utils.clip_grad_norm_(self._learned, 5.0)
         return loss.detach()
 
     def _graphed(self) -> Callable[[Batch], Tensor]:
@@ -158,15 +157,9 @@ class Trainer:
         self.optimiser.step()
         torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(0.002, 9 / (self.step + 10)))
 
-    @torch.no_grad()
-    def _validate(self, samples: list[dict[str, Array]]) -> str:
-        if not samples:
-            return ""
-        losses = [self._losses(self.average, default_collate([sample]), False) for sample in samples]
-        means = {name: torch.stack([loss[name] for loss in losses]).mean().item() for name in losses[0]}
-        return "; validation " + ", ".join(f"{name} {value:.4f}" for name, value in means.items())
-
     def save(self) -> None:
+        if team.rank() > 0:
+            return
         tensors = {
             f"{group}/{name}": value.contiguous()
             for group, state in (

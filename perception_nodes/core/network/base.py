@@ -16,7 +16,7 @@ class BaseNetwork(nn.Module):
 
     presets: ClassVar[dict[str, dict[str, Any]]]
     outputs: ClassVar[tuple[str, ...]]
-    preprocessing: ClassVar[Preprocessing]
+    preprocessing: Preprocessing
     encoder: Pyramid
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:

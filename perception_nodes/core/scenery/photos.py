@@ -22,7 +22,7 @@ def _photo(path: Path) -> Image:
     return resize(image, (PHOTO_WIDTH, max(16, image.shape[0] * PHOTO_WIDTH // image.shape[1])))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=4096)
 def _cutout(path: Path) -> Array:
     image = read_image(path, cv2.IMREAD_UNCHANGED)
     if image.ndim == 3 and image.shape[2] == 4 and image.dtype == np.uint8:
@@ -31,13 +31,13 @@ def _cutout(path: Path) -> Array:
 
 
 class Scenery:
-    """Photographs lie in `folder`; PNGs with alpha in its `vehicles` and `people` folders."""
+    """Photographs lie in `folder`; PNGs with alpha in its `vehicles`, `people` and `things` folders."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.photos = list_images(folder) if folder else []
         self.cutouts = {
             kind: list_images(folder / kind) if folder and (folder / kind).is_dir() else []
-            for kind in ("vehicles", "people")
+            for kind in ("vehicles", "people", "things")
         }
 
     def _crop(self, rng: Generator, size: Size, rows: tuple[float, float], share: float) -> Image:
@@ -68,7 +68,7 @@ class Scenery:
     def cutout(self, rng: Generator, kind: str) -> Array:
         """One of `vehicles`, `people` or `things`, as BGRA."""
         paths = self.cutouts.get(kind)
-        if paths and rng.random() < 0.85:
+        if paths and rng.random() < (0.6 if kind == "things" else 0.85):
             image = _cutout(paths[rng.integers(len(paths))])
             return cv2.flip(image, 1) if rng.random() < 0.5 else image
         if kind == "things":

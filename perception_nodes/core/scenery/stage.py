@@ -52,13 +52,13 @@ class Stage:
             strip = ground.band(ground.layer(), rng.choice([-1, 1]) * rng.uniform(7, 12), 16.0)
             shade(self.floor, 1 - rng.uniform(0.3, 0.6) * strip)
 
-    def wall(self, lateral: float, height: float, ragged: float = 0.0, base: float = 0.0) -> None:
-        """A barrier, hedge or row of houses along the route."""
+    def wall(self, lateral: float, height: float, ragged: float = 0.0, base: float = 0.0, end: float = 150.0) -> None:
+        """A barrier, hedge, row of houses or a vehicle's flank, which runs along the route for `end` metres."""
         rng, ground = self.rng, self.ground
-        plain = height < 1.5 and rng.random() < 0.7
-        tile = grain(rng, colour(rng, 50, 210, 0.04), 0.08) if plain else self.scenery.texture(rng)
+        plain = (height < 1.5 or base > 0) and rng.random() < 0.7
+        tile = grain(rng, colour(rng, 20, 220, 0.06), 0.08) if plain else self.scenery.texture(rng)
         texel, outline = rng.uniform(0.02, 0.08), noise(rng, (TILE, 1), 12)[0]
-        distance = np.geomspace(1, min(150, ground.distance[0]), 80)
+        distance = np.geomspace(1, min(end, ground.distance[0]), 80)
         feet = ground.project(lateral, distance, base)
         # Only the part that runs towards the middle of the picture faces the camera.
         inward = -np.sign(lateral) * feet[:, 0]
@@ -91,6 +91,13 @@ class Stage:
                 rail = rng.random() < 0.4
                 self.wall(edge + side * rng.uniform(0, 1), rng.uniform(0.7, 1.2), base=0.45 * rail)
 
+    def alongside(self, lateral: float, length: float) -> None:
+        """A lorry or a train that keeps pace with the camera, with its near side at `lateral`."""
+        rng, ground = self.rng, self.ground
+        under = ground.band(ground.layer(), lateral + np.sign(lateral) * rng.uniform(0.5, 1.5), 3.0)
+        shade(self.floor, 1 - rng.uniform(0.5, 0.9) * under * ground.stretch(0, length)[:, None])
+        self.wall(lateral, rng.uniform(2.5, 4), base=rng.uniform(0.2, 0.9), end=length)
+
     def place(self, kind: str, lateral: float, distance: float, drift: float = 0.0) -> None:
         """Queue an obstacle. `drift` is 0 for one that stands, 1 for one as fast as the camera."""
         ahead = 4 + (distance - 4 - self.ground.travelled * (1 - drift)) % SCENE_LENGTH
@@ -112,7 +119,8 @@ class Stage:
             sideways = np.linspace(-1, 1, self.image.shape[1]) ** 2 / rng.uniform(0.2, 1)
             beam = np.exp(-sideways) / (1 + (ahead / rng.uniform(15, 40)) ** 2)
             shade(self.image, rng.uniform(0.08, 0.3) + rng.uniform(0.5, 1) * beam)
-        return through_lens(rng, self.image)
+        gain = np.clip(rng.uniform(25, 75) / (self.floor.mean() + 1), 1, 2.5)  # a camera opens up in the dark
+        return through_lens(rng, cv2.convertScaleAbs(self.image, alpha=gain))
 
 
 def _stand(image: Image, space: Mask, sprite: Array, foot: tuple[float, float], height: float) -> None:
@@ -124,7 +132,7 @@ def obstruct(rng: Generator, scenery: Scenery, image: Image, space: Mask, way: C
     """Put an obstacle in or beside a corridor that is `metres` wide, on any picture."""
     if len(way) < 8:
         return
-    index = int(len(way) * rng.uniform(0, 0.93))
+    index = int(len(way) * rng.uniform(0, 0.95))
     kind = str(rng.choice(list(HEIGHTS)))
     x = way.left[index] + way.widths[index] * (0.5 + rng.normal(0, 0.45))
     # Training stretches pictures, so the same stretch is tried on the sprite.

@@ -1,0 +1,1 @@
+"""Reading which way a facing switch is set."""

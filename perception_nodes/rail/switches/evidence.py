@@ -1,0 +1,54 @@
+"""Adding up what the frames of a sequence show of each switch."""
+
+import math
+from dataclasses import dataclass
+
+from perception_nodes.core.arrays import Array
+
+MAX_ODDS = 6.0  # log-odds; no single frame counts for more
+KEPT, ADDED = 0.6, 0.6  # neighbouring frames err alike, so all of them together count 1.5 times one
+CONTRADICTION = 1.0  # log-odds
+HOLD = 4.0  # seconds in which the evidence on blades that have passed out of view falls to 1 / e
+MAX_UNSEEN = 0.35  # seconds; after longer, a switch in the same place may be the next one
+GROWTH = (0.7, 1.6)  # of the gauge at a switch's toe, from one sighting to the next
+
+
+def log_odds(left: float, right: float) -> float:
+    """Positive for right. The rest of the probability is that no blades are in view, and it counts against both."""
+    best = min(max(left, right, 0.5), 1 - 1e-9)
+    return math.copysign(min(MAX_ODDS, math.log(best / (1 - best))), right - left)
+
+
+@dataclass
+class _Known:
+    gauge: float
+    odds: float
+    unseen: float = 0.0
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self._known: list[_Known] = []
+
+    def next_frame(self, elapsed: float) -> None:
+        for known in self._known:
+            known.unseen += max(elapsed, 1e-6)
+        self._known = [known for known in self._known if known.unseen <= MAX_UNSEEN]
+
+    def weigh(self, gauge: float, passed: bool, probabilities: Array) -> float:
+        """The log-odds of right for a switch, from this frame's reading and the earlier ones."""
+        now = log_odds(*probabilities[:2].tolist())
+        alike = [k for k in self._known if k.unseen and GROWTH[0] < gauge / k.gauge < GROWTH[1]]
+        known = min(alike, key=lambda k: abs(math.log(gauge / k.gauge)), default=None)
+        if known is None:
+            self._known.append(_Known(gauge, now))
+            return now
+        before = known.odds
+        if passed and now * before >= 0 and abs(now) < abs(before):
+            known.odds *= math.exp(-known.unseen / HOLD)
+        else:
+            known.odds = KEPT * before + ADDED * now
+        known.gauge, known.unseen = gauge, 0.0
+        if now * before < 0 and min(abs(now), abs(before)) > CONTRADICTION:
+            return 0.0  # one of them is wrong, or the blades are moving
+        return max(now, known.odds, key=abs)

@@ -1,0 +1,184 @@
+"""Following the track through switches: on exact maps, and with the shipped weights."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes import RailDetector
+from perception_nodes.core.polylines import rescale, x_at
+from perception_nodes.core.scenery.paint import noise
+from perception_nodes.core.scoring import Output
+from perception_nodes.rail import metrics
+from perception_nodes.rail.forks import forks
+from perception_nodes.rail.geometry import TrackMap
+from perception_nodes.rail.grafting import graft_turnout
+from perception_nodes.rail.labels import Label, Track
+from perception_nodes.rail.layout import Turnout
+from perception_nodes.rail.routing import Router
+from perception_nodes.rail.switches.evidence import Evidence
+from perception_nodes.rail.targets import route_maps
+
+from helpers import detector, scene
+
+LEFT, RIGHT, NONE = np.array([0.999, 0.001, 0]), np.array([0.001, 0.999, 0]), np.array([0, 0, 1.0])
+
+
+def route_on(reachable, forked, directions):
+    tracks, answers = TrackMap(reachable), iter(directions)
+    first = tracks.first()
+    return first and Router(tracks, forked, 0.5, 0.2).follow(first, lambda _: next(answers, "unknown"))
+
+
+def errors_in_gauges(way, label):
+    left, right = (rescale(side, (label.size[0] // 2, label.size[1] // 2), label.size) for side in way.sides)
+    true_left, true_right = (x_at(rail, left[:, 1]) for rail in (label.ego.left, label.ego.right))
+    errors = np.maximum(np.abs(left[:, 0] - true_left), np.abs(right[:, 0] - true_right)) / (true_right - true_left)
+    return errors[(true_right - true_left > 20) & (true_left > 0) & (true_right < label.size[0] - 1)]
+
+
+def test_exact_maps_give_the_true_route():
+    passed = []
+    for seed in range(70):
+        label = scene("rail", seed)[1]
+        on_route = [fork for fork in forks(label) if fork.on_route]
+        if label.ego and (route := route_on(*route_maps(label), [fork.direction for fork in on_route])):
+            errors = errors_in_gauges(route.way, label)
+            assert errors.max(initial=0) < (0.2 if on_route else 0.05), seed
+            assert np.median(errors) < 0.06, seed
+            passed.append(sum(2 * route.way.rows[-1] < fork.branch.rows[fork.frog] for fork in on_route))
+    assert passed.count(1) >= 10
+    assert passed.count(2) >= 1
+
+
+def test_an_unread_switch_ends_the_certain_part_of_the_route():
+    checked = 0
+    for seed in range(40):
+        label = scene("rail", seed)[1]
+        if (found := forks(label)) and (route := route_on(*route_maps(label), [])):
+            assert (2 * route.way.rows[route.doubt < 0.2] > found[0].row - 2).all()
+            checked += 1
+    assert checked >= 10
+
+
+def test_a_short_gap_is_bridged_and_a_long_one_is_not():
+    reachable, forked = route_maps(replace(label := scene("rail")[1], tracks=[label.ego]))
+    whole = route_on(reachable, forked, []).way
+    reachable[-22:-20] = 0
+    assert np.abs(route_on(reachable, forked, []).way.left - whole.left).max() < 0.5
+    reachable[-30:-20] = 0
+    assert len(route_on(reachable, forked, []).way) == 20
+
+
+def test_any_maps_give_a_well_formed_route():
+    rng, routes = np.random.default_rng(0), 0
+    for _ in range(200):
+        maps = [np.clip(noise(rng, (60, 40), rng.uniform(3, 40)) + rng.uniform(-1, 1), 0, 1) for _ in range(2)]
+        if route := route_on(*maps, rng.choice(["left", "right"], 9)):
+            routes += 1
+            assert len(route.doubt) == len(route.way)
+            assert (np.diff(route.way.rows) == -1).all()
+            assert (route.way.widths > 0).all()
+    assert routes > 80
+
+
+def test_only_a_facing_switch_is_a_fork():
+    def track(near, far, rows=(90, 10), ego=False):
+        left = np.array([[near, rows[0]], [far, rows[1]]], float)
+        return Track(ego, left, left + np.array([20, 0]))
+
+    def found(*others):
+        label = Label(np.zeros((100, 200), np.uint8), [track(50, 50, ego=True), *others])
+        return [(fork.row, fork.direction, fork.on_route) for fork in forks(label)]
+
+    assert found(track(50, 90, (60, 10))) == [(60, "left", True)]
+    assert found(track(50, 10, (60, 10))) == [(60, "right", True)]
+    assert found(track(74, 130, (30, 10)), track(50, 90, (60, 10))) == [(60, "left", True), (30, "left", False)]
+    assert found(track(110, 110)) == found(track(110, 50)) == found(track(56, 0)) == []  # parallel, trailing, crossing
+
+
+@pytest.mark.parametrize("reach", [-4, 4])
+@pytest.mark.parametrize("diverts", [False, True])
+def test_the_gap_is_on_the_side_that_the_train_turns_to(reach, diverts):
+    """A wheel's flange passes through the gap, along the stock rail."""
+    rail, shift, _ = Turnout(10, reach, 60, 0.18, True, diverts).open_blade(np.array([10.01]))
+    assert rail == (np.sign(reach) if diverts else -np.sign(reach))
+    assert shift * rail == pytest.approx(-0.18, abs=0.005)
+
+
+def readings(*frames):
+    evidence, odds = Evidence(), []
+    for gauge, passed, probabilities in frames:
+        evidence.next_frame(0.05)
+        odds.append(evidence.weigh(gauge, passed, probabilities))
+    return odds
+
+
+def test_evidence_adds_up_but_not_without_bound():
+    likely, slightly = (readings(*[(40, False, np.array([1 - p, p, 0]))] * 30) for p in (0.9, 0.7))
+    assert likely[0] < np.log(19) < likely[-1]
+    assert max(slightly) < np.log(19)
+
+
+def test_one_misleading_frame_is_unknown_and_does_not_derail_the_next():
+    odds = readings(*[(40, False, RIGHT)] * 3, (42, False, LEFT), (44, False, RIGHT))
+    assert odds[3] == 0
+    assert odds[4] > 5
+    assert readings(*[(40, False, RIGHT)] * 3, *[(42, False, LEFT)] * 3)[-1] < -5  # the switch was thrown
+
+
+def test_a_reading_outlasts_the_blades_for_a_while_and_serves_no_other_switch():
+    odds = readings(*[(80, False, RIGHT)] * 3, *[(90, True, NONE)] * 200)
+    assert odds[40] > np.log(19) > odds[-1]
+    assert readings(*[(80, False, RIGHT)] * 3, (30, False, NONE))[-1] == 0
+
+
+def plain_scenes_with_turnouts(count):
+    rng = np.random.default_rng(0)
+    for seed in range(100, 1000):
+        if (label := scene("rail", seed, (160, 90))[1]).ego and len(label.tracks) == 1:
+            image, label = scene("rail", seed, (1280, 720))
+            graft_turnout(rng, image, label, True, 2)
+            if (found := forks(label)) and found[0].blades_in_view:
+                yield image, label
+                if not (count := count - 1):
+                    return
+
+
+def test_switches_are_read_and_a_mirror_swaps_them():
+    totals, swapped = {}, {"left": "right", "right": "left"}
+    for image, label in plain_scenes_with_turnouts(16):
+        result, truth = detector("rail")(image), forks(label)[0].direction
+        for name, tally in metrics.score(Output(result.to_json(), {"mask": result.mask()}), label).items():
+            totals[name] = totals.get(name, 0) + tally
+        assert all(s.direction != truth for s in detector("rail")(cv2.flip(image, 1)).switches[:1])
+        if result.switches and result.switches[0].direction == truth:
+            mirrored = detector("rail")(cv2.flip(image, 1)).switches
+            totals["swapped"] = totals.get("swapped", 0) + np.array([mirrored[0].direction == swapped[truth], 1])
+    figures = metrics.summarise(totals)
+    assert figures["switch_right"] >= 0.75
+    assert figures["swapped"] >= 0.85
+    assert figures["switch_wrong"] == figures["switches_overrun"] == 0
+
+
+def test_the_safe_area_ends_at_an_unknown_switch():
+    unsure, ended = RailDetector(switch_confidence=1.0), 0
+    for image, _ in plain_scenes_with_turnouts(5):
+        if (result := unsure(image)).switches:
+            assert result.switches[0].direction == "unknown"
+            assert (result.safe_area[:, 1] > result.switches[0].toe[1]).all()
+            ended += 1
+    assert ended >= 4
+
+
+def test_real_facing_switches_are_read_and_never_wrong(data):
+    for switch in json.loads((Path(__file__).parent / "data/real_switches.json").read_text())["facing"]:
+        video, run, said = cv2.VideoCapture(str(data / switch["video"])), RailDetector(), []
+        for number in range(switch["frames"][1] + 1):
+            image = video.read()[1]
+            if number >= switch["frames"][0]:
+                said += [found.direction for found in run(image, number / 30).switches[:1]]
+        assert set(said) - {"unknown"} == {switch["direction"]}
