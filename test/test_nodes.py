@@ -83,7 +83,7 @@ def test_any_camera_started_at_any_time(reliable, camera_first, sandbox):
     if camera_first:
         rig.plug_in(reliable=reliable).start()
     else:
-        rig.start().diagnosis(DiagnosticStatus.WARN, "waiting")
+        rig.start().wait(lambda: rig.statuses)
         rig.plug_in(reliable=reliable)
     assert rig.answer(rig.frame(cv2.resize(rig.image, (320, 180)))).status == "ok"
 
@@ -91,7 +91,7 @@ def test_any_camera_started_at_any_time(reliable, camera_first, sandbox):
 @pytest.mark.parametrize("topic", ["image", "image/compressed"])
 def test_a_compressed_camera(topic, sandbox):
     rig = Rig(sandbox).start()
-    rig.diagnosis(DiagnosticStatus.WARN, "waiting")
+    rig.wait(lambda: rig.statuses)
     rig.plug_in(CompressedImage, topic)
     jpeg = cv2.imencode(".jpg", rig.image)[1]
     frames = [CompressedImage(format="jpeg", data=byte_array(data)) for data in (jpeg, jpeg[:2000], jpeg)]

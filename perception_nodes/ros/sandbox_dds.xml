@@ -14,6 +14,12 @@
       <rtps>
         <userTransports><transport_id>frames</transport_id></userTransports>
         <useBuiltinTransports>false</useBuiltinTransports>
+        <!-- A node whose first announcements are missed would otherwise stay unknown for 3 s. -->
+        <builtin>
+          <discovery_config>
+            <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+          </discovery_config>
+        </builtin>
       </rtps>
     </participant>
   </profiles>
