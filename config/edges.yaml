@@ -14,9 +14,9 @@
     # The least strength that counts as an edge. (0.01 to 1)
     min_strength: 0.25
     # A direction is free where its sky score reaches this. (0.5 to 1)
-    free_threshold: 0.8
+    free_threshold: 0.6
     # The safe area's distance from all else, as a share of the diagonal. (0 to 0.5)
-    margin: 0.008
+    margin: 0.005
     # Count open ground as free too, for level flight.
     ground_is_free: false
     # Frames for which a direction must be free before it is safe. (1 to 100)

@@ -27,10 +27,14 @@ from helpers import detector, scene
 LEFT, RIGHT, NONE = np.array([0.999, 0.001, 0]), np.array([0.001, 0.999, 0]), np.array([0, 0, 1.0])
 
 
-def route_on(reachable, forked, directions):
+def exact_maps(label):
+    return *route_maps(label), label.shares()[0]
+
+
+def route_on(reachable, forked, rails, directions):
     tracks, answers = TrackMap(reachable), iter(directions)
     first = tracks.first()
-    return first and Router(tracks, forked, 0.5, 0.2).follow(first, lambda _: next(answers, "unknown"))
+    return first and Router(tracks, forked, rails, 0.5).follow(first, lambda _: next(answers, "unknown"))
 
 
 def errors_in_gauges(way, label):
@@ -45,7 +49,7 @@ def test_exact_maps_give_the_true_route():
     for seed in range(70):
         label = scene("rail", seed)[1]
         on_route = [fork for fork in forks(label) if fork.on_route]
-        if label.ego and (route := route_on(*route_maps(label), [fork.direction for fork in on_route])):
+        if label.ego and (route := route_on(*exact_maps(label), [fork.direction for fork in on_route])):
             errors = errors_in_gauges(route.way, label)
             assert errors.max(initial=0) < (0.2 if on_route else 0.05), seed
             assert np.median(errors) < 0.06, seed
@@ -58,25 +62,25 @@ def test_an_unread_switch_ends_the_certain_part_of_the_route():
     checked = 0
     for seed in range(40):
         label = scene("rail", seed)[1]
-        if (found := forks(label)) and (route := route_on(*route_maps(label), [])):
+        if (found := forks(label)) and (route := route_on(*exact_maps(label), [])):
             assert (2 * route.way.rows[route.doubt < 0.2] > found[0].row - 2).all()
             checked += 1
     assert checked >= 10
 
 
 def test_a_short_gap_is_bridged_and_a_long_one_is_not():
-    reachable, forked = route_maps(replace(label := scene("rail")[1], tracks=[label.ego]))
-    whole = route_on(reachable, forked, []).way
+    reachable, *others = exact_maps(replace(label := scene("rail")[1], tracks=[label.ego]))
+    whole = route_on(reachable, *others, []).way
     reachable[-22:-20] = 0
-    assert np.abs(route_on(reachable, forked, []).way.left - whole.left).max() < 0.5
+    assert np.abs(route_on(reachable, *others, []).way.left - whole.left).max() < 0.5
     reachable[-30:-20] = 0
-    assert len(route_on(reachable, forked, []).way) == 20
+    assert len(route_on(reachable, *others, []).way) == 20
 
 
 def test_any_maps_give_a_well_formed_route():
     rng, routes = np.random.default_rng(0), 0
     for _ in range(200):
-        maps = [np.clip(noise(rng, (60, 40), rng.uniform(3, 40)) + rng.uniform(-1, 1), 0, 1) for _ in range(2)]
+        maps = [np.clip(noise(rng, (60, 40), rng.uniform(3, 40)) + rng.uniform(-1, 1), 0, 1) for _ in range(3)]
         if route := route_on(*maps, rng.choice(["left", "right"], 9)):
             routes += 1
             assert len(route.doubt) == len(route.way)
@@ -133,6 +137,7 @@ def test_one_misleading_frame_is_unknown_and_does_not_derail_the_next():
 def test_a_reading_outlasts_the_blades_for_a_while_and_serves_no_other_switch():
     odds = readings(*[(80, False, RIGHT)] * 3, *[(90, True, NONE)] * 200)
     assert odds[40] > np.log(19) > odds[-1]
+    assert readings(*[(80, False, RIGHT)] * 3, *[(90, True, LEFT)] * 200)[3:] == [0] * 200
     assert readings(*[(80, False, RIGHT)] * 3, (30, False, NONE))[-1] == 0
 
 

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
-from perception_nodes.core.arrays import Array, Size, size_of
+from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.backends import open_backend
 from perception_nodes.core.images import as_bgr, resize
 from perception_nodes.core.quality import blindness
@@ -46,7 +46,7 @@ class Detector(ABC, Generic[S, R]):
             self._forget()
         else:
             self._elapsed = stamp - previous[0]
-        return self._interpret(self.backend(small), size)
+        return self._interpret(self.backend(small), image, small)
 
     def nothing(self, size: Size, status: Status, reason: str) -> R:
         """The result when there is no usable picture. What follows starts a new sequence."""
@@ -54,7 +54,8 @@ class Detector(ABC, Generic[S, R]):
         return self.result_type(*size, status, reason)
 
     @abstractmethod
-    def _interpret(self, maps: list[Array], size: Size) -> R: ...
+    def _interpret(self, maps: list[Array], image: Image, small: Image) -> R:
+        """`small` is the picture as the network saw it."""
 
     def _forget(self) -> None:
         """Drop what earlier frames showed."""

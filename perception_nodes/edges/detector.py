@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core import detector
-from perception_nodes.core.arrays import Array, Mask, Points, Size, size_of
+from perception_nodes.core.arrays import Array, Image, Mask, Points, Size, size_of
 from perception_nodes.core.images import as_bgr
 from perception_nodes.core.labels import GROUND, OBSTACLE, SKY
 from perception_nodes.core.polylines import no_points, polygon_mask, rescale
@@ -17,6 +17,7 @@ from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.edges.depth import NO_READINGS, Depth
 from perception_nodes.edges.geometry import MAX_OBSTACLES, largest_opening, outlines, outlines_with_least, thin_gaps
 from perception_nodes.edges.result import EdgeResult, Obstacle
+from perception_nodes.edges.specks import specks
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 
@@ -31,8 +32,8 @@ class Settings(ModelSettings):
     otsu_weight: float = setting(0.5, "Weight of Otsu's threshold in the edge threshold.", (0.0, 2.0))
     peak_weight: float = setting(0.2, "Weight of the strongest edge in the edge threshold.", (0.0, 1.0))
     min_strength: float = setting(0.25, "The least strength that counts as an edge.", (0.01, 1.0))
-    free_threshold: float = setting(0.8, "A direction is free where its sky score reaches this.", (0.5, 1.0))
-    margin: float = setting(0.008, "The safe area's distance from all else, as a share of the diagonal.", (0.0, 0.5))
+    free_threshold: float = setting(0.6, "A direction is free where its sky score reaches this.", (0.5, 1.0))
+    margin: float = setting(0.005, "The safe area's distance from all else, as a share of the diagonal.", (0.0, 0.5))
     ground_is_free: bool = setting(False, "Count open ground as free too, for level flight.")
     settle_frames: int = setting(3, "Frames for which a direction must be free before it is safe.", (1, 100))
     free_range: float = setting(
@@ -68,13 +69,15 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
     def _forget(self) -> None:
         self._recent: deque[Mask] = deque()
 
-    def _interpret(self, maps: list[Array], size: Size) -> EdgeResult:
+    def _interpret(self, maps: list[Array], image: Image, small: Image) -> EdgeResult:
+        size = size_of(image)
         (edges,), (obstacle, sky, ground) = maps
         settings, solid = self.settings, obstacle >= 0.5
         # The four pixels of a cell are predicted apart; unblurred, their ripple would double the crests.
         strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         context = np.count_nonzero(sky < 0.5) >= MIN_CONTEXT * sky.size
         score = (sky + ground if settings.ground_is_free else sky) * context
+        score[specks(small, sky) & (sky >= 0.5)] = 0
         space = (sky >= 0.5) * np.uint8(SKY * context) + (ground > 0.5) * np.uint8(GROUND)
         if self._depth:
             nearest = self._depth.nearest

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perception_nodes.core import detector
-from perception_nodes.core.arrays import Array, Mask, Size, size_of
+from perception_nodes.core.arrays import Array, Image, Mask, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import no_points, rescale
 from perception_nodes.core.runs import row_runs
@@ -37,7 +37,8 @@ class LaneDetector(detector.Detector[Settings, LaneResult]):
         self._tracker, self._steadier = LaneTracker(), Steadier()
         self._clear_for: Array = np.array(np.inf)  # seconds since each cell was obstructed
 
-    def _interpret(self, maps: list[Array], size: Size) -> LaneResult:
+    def _interpret(self, maps: list[Array], image: Image, small: Image) -> LaneResult:
+        size = size_of(image)
         (line, ego, blocked), (offset, slope) = maps
         grid, elapsed = size_of(line), self._elapsed or FRAME
         # An obstacle that one frame misses still blocks the way.

@@ -10,11 +10,11 @@ from perception_nodes.core.arrays import Mask, Points
 from perception_nodes.core.polylines import smooth
 
 FOLLOW = 0.2  # a line goes on while its score reaches this
-END = 0.4  # and ends where its score last reached this
+END = 0.35  # and ends where its score last reached this
 MAX_GAP = 5  # rows
 MIN_ROWS = 7
 MAX_SEEDS = 24  # bounds the time that noise can take
-STIFFNESS = 300.0
+STIFFNESS = 1000.0
 
 
 @dataclass(frozen=True)

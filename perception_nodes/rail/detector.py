@@ -10,12 +10,11 @@ from perception_nodes.core import detector
 from perception_nodes.core.arrays import Array, Image, Mask, Size, size_of
 from perception_nodes.core.backends import open_backend
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.images import as_bgr
 from perception_nodes.core.polylines import rescale
 from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.rail import switches
 from perception_nodes.rail.geometry import TrackMap, row_means
-from perception_nodes.rail.result import RailResult, Switch
+from perception_nodes.rail.result import RAIL, RailResult, Switch
 from perception_nodes.rail.routing import Route, Router, Sighting
 from perception_nodes.rail.switches.evidence import Evidence
 from perception_nodes.rail.switches.patches import MIN_GAUGE, cut_patch
@@ -25,6 +24,7 @@ OVERHANG = 0.15  # gauges; what stands this close outside a rail is in the way t
 STOP_SHORT = 0.2  # gauges; an obstacle's foot scores lower than its body
 LOOKS = (1.0, 0.78, 1.25)  # multiples of the gauge at the toe
 BLADES_FOUND = 0.02  # the probability of none
+GAUGE_ROWS = 20  # that it takes to learn the gauge on each row
 SAFE_GAUGE = 7.0  # cells; on a narrower track a person or a switch would go unseen
 
 
@@ -47,14 +47,12 @@ class RailDetector(detector.Detector[Settings, RailResult]):
         own = replace(self.settings, model=self.settings.switch_model)
         self.classifier = open_backend("switches", switches.__name__, own)
 
-    def __call__(self, image: Array, stamp: float | None = None) -> RailResult:
-        self._image = as_bgr(image)  # blades are read at full resolution
-        return super().__call__(self._image, stamp)
-
     def _forget(self) -> None:
         self._evidence = Evidence()
+        self._gauge: np.poly1d | None = None
 
-    def _interpret(self, maps: list[Array], size: Size) -> RailResult:
+    def _interpret(self, maps: list[Array], image: Image, small: Image) -> RailResult:
+        size = size_of(image)
         classes, (reachable, forked, blocked) = maps
         grid, tracks, found = size_of(reachable), TrackMap(reachable), list[Switch]()
         self._evidence.next_frame(self._elapsed)
@@ -63,10 +61,14 @@ class RailDetector(detector.Detector[Settings, RailResult]):
             return RailResult(*size, "nothing_found", "no track leads from the camera")
 
         def read(sighting: Sighting) -> str:
-            found.append(self._read(sighting, self._image, grid))
-            return found[-1].direction
+            switch = self._read(sighting, image, grid)
+            if sighting.certain or switch.direction != "unknown":
+                found.append(switch)
+            return switch.direction
 
-        route = Router(tracks, forked, self.settings.switch_threshold, self.settings.switch_doubt).follow(first, read)
+        route = Router(tracks, forked, classes[RAIL], self.settings.switch_threshold, self._gauge).follow(first, read)
+        if (whole := tracks.whole(route.way)).sum() >= GAUGE_ROWS and not route.passed:
+            self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))
         left, right = np.split(route.way.polygon(grid, size), 2)
         area = self._clear_part(route, reachable, blocked).polygon(grid, size)
         return RailResult(*size, "ok", "", area, left, right[::-1], found, classes)
@@ -74,7 +76,7 @@ class RailDetector(detector.Detector[Settings, RailResult]):
     def _read(self, sighting: Sighting, image: Image, grid: Size) -> Switch:
         size = size_of(image)
         gauge, probabilities = sighting.gauge * size[0] / grid[0], np.zeros(3)
-        if sighting.track and gauge >= MIN_GAUGE:
+        if gauge >= MIN_GAUGE:
             left, right = (rescale(side, grid, size) for side in sighting.track.sides)
             track = Corridor(left[:, 1], left[:, 0], right[:, 0])
             probabilities = self._classify(image, track, gauge)

@@ -38,8 +38,8 @@ class TrackMap:
                     return found
         return None
 
-    def branches(self, stretch: Stretch) -> list[Stretch]:
-        return [self._follow(int(stretch.way.rows[-1]) - 1, head) for head in stretch.heads]
+    def branch(self, stretch: Stretch, index: int) -> Stretch:
+        return self._follow(int(stretch.way.rows[-1]) - 1, stretch.heads[index])
 
     def _follow(self, start: int, first: Run) -> Stretch:
         rows, chain, heads = [start], [first], list[Run]()

@@ -59,6 +59,7 @@ def graft_turnout(rng: Generator, image: Image, label: Label, facing: bool, ahea
     # The focal length is unknown, so any plausible distance of the nearest row will do.
     along = rng.uniform(4, 9) * way.widths[0] / np.minimum.accumulate(way.widths)
     toe = along[0] * np.exp(rng.uniform(-0.2, np.log(ahead))) + (0 if facing else rng.uniform(0, 25))
+    toe -= rng.uniform(0, 15) * (rng.random() < 0.2)
     turnout = Turnout.random(rng, toe, rng.choice([-1, 1]) * rng.uniform(3.7, 5.2), facing)
     present, aside = turnout.past(along) > 0, turnout.side * turnout.spread(along)
     if np.count_nonzero(present) < 8:

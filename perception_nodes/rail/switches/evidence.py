@@ -44,8 +44,9 @@ class Evidence:
             self._known.append(_Known(gauge, now))
             return now
         before = known.odds
-        if passed and now * before >= 0 and abs(now) < abs(before):
-            known.odds *= math.exp(-known.unseen / HOLD)
+        if passed and abs(before) > CONTRADICTION and (now * before < 0 or abs(now) < abs(before)):
+            # What shows of passed blades may cast doubt on the earlier frames, but it cannot overrule them.
+            known.odds = math.copysign(max(abs(before) * math.exp(-known.unseen / HOLD), 2 * CONTRADICTION), before)
         else:
             known.odds = KEPT * before + ADDED * now
         known.gauge, known.unseen = gauge, 0.0

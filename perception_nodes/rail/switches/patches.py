@@ -18,7 +18,7 @@ def cut_patch(image: Image, track: Corridor, toe_gauge: float, size: Size = SIZE
     """`track` is in the picture's pixels, runs midway between the switch's routes and narrows with each row."""
     finer = int(np.clip(np.round(toe_gauge * WIDTH / size[0]), 1, 6))  # sampled finer and averaged, against aliasing
     gauges = toe_gauge * np.geomspace(FAR, NEAR, size[1] * finer)
-    widths, middles = track.widths[::-1], (track.left + track.right)[::-1] / 2
+    widths, middles = np.maximum.accumulate(track.widths[::-1]), (track.left + track.right)[::-1] / 2
     # What lies beyond either end of the track is black.
     rows = np.interp(gauges, widths, track.rows[::-1], left=-9, right=-9)
     across = (np.arange(size[0] * finer) + 0.5) / (size[0] * finer) - 0.5

@@ -25,7 +25,9 @@ def render(seed: int, scenery: Scenery) -> tuple[Image, Label]:
     route = winding(rng, 0, 200) + rng.uniform(-0.75, 0.75)
     route -= np.interp(distance, DISTANCES, route) * DISTANCES / distance
     stage = Stage(rng, Ground(Viewpoint(size, focal, height, pitch), route, 0), scenery)
-    tracks = plan(rng, stage.ground.along, 0, distance if rng.random() < 0.8 else None)
+    # Some toes have passed out of the picture, which changes what the gaps mean.
+    toe = distance if rng.random() < 0.7 else stage.ground.distance[-1] - rng.uniform(0, 12)
+    tracks = plan(rng, stage.ground.along, 0, toe if rng.random() < 0.85 else None)
     lay_track(stage, tracks)
     stage.cast_shadows()
     if rng.random() < 0.1:

@@ -11,8 +11,7 @@ from perception_nodes.rail.forks import Fork, forks
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.switches.patches import CLASSES, FAR, MIN_GAUGE, NEAR, cut_patch
 
-# Gauges between the routes at the patch's near end: up to the first, the blades still show; from the second, not.
-READABLE, PASSED = 0.05, 0.2
+READABLE = 0.08  # gauges between the routes at the patch's near end; with more, the blades have passed
 
 
 def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, Array] | None:
@@ -27,7 +26,7 @@ def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, 
         toe = gauges[0] * rng.uniform(0.25, 1)
     toe = min(toe, gauges[0])
     kinds = {_kind(fork, way, gauges, toe) for fork in found} - {"none"}
-    if toe < MIN_GAUGE or len(kinds) > 1 or None in kinds or not (kinds or label.switches_known):
+    if toe < MIN_GAUGE or len(kinds) > 1 or not (kinds or label.switches_known):
         return None
 
     middle = (way.left + way.right) / 2
@@ -39,17 +38,16 @@ def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, 
     track = Corridor(way.rows, middle - scale * gauges, middle + scale * gauges)
     patch, kind = _degraded(rng, cut_patch(image, track, toe, size)), kinds.pop() if kinds else "none"
     if rng.random() < 0.5:
-        patch, kind = cv2.flip(patch, 1), {"left": "right", "right": "left"}.get(str(kind), "none")
+        patch, kind = cv2.flip(patch, 1), {"left": "right", "right": "left"}.get(kind, "none")
     return {"image": patch, "kind": np.array(CLASSES.index(kind), np.uint8)}
 
 
-def _kind(fork: Fork, way: Corridor, gauges: Array, toe: float) -> str | None:
-    true_toe = gauges[int(way.rows[0] - fork.row)] / toe
-    if true_toe < 1.3 * FAR:
-        return "none" if true_toe < FAR else None
+def _kind(fork: Fork, way: Corridor, gauges: Array, toe: float) -> str:
+    if gauges[int(way.rows[0] - fork.row)] < 1.15 * FAR * toe:
+        return "none"
     nearest = way.rows[np.argmax(gauges <= NEAR * toe)]
     apart = np.nan_to_num(np.abs(fork.apart[fork.branch.rows >= nearest])).max(initial=0)
-    return fork.direction if apart <= READABLE else "none" if apart >= PASSED else None
+    return fork.direction if apart <= READABLE else "none"
 
 
 def _degraded(rng: Generator, patch: Image) -> Image:
