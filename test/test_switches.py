@@ -12,6 +12,7 @@ from perception_nodes import RailDetector
 from perception_nodes.core.polylines import rescale, x_at
 from perception_nodes.core.scenery.paint import noise
 from perception_nodes.core.scoring import Output
+from perception_nodes.core.targets import pooled
 from perception_nodes.rail import metrics
 from perception_nodes.rail.forks import forks
 from perception_nodes.rail.geometry import TrackMap
@@ -28,13 +29,13 @@ LEFT, RIGHT, NONE = np.array([0.999, 0.001, 0]), np.array([0.001, 0.999, 0]), np
 
 
 def exact_maps(label):
-    return *route_maps(label), label.shares()[0]
+    return *route_maps(label), pooled(label.shares()[0], 2)
 
 
 def route_on(reachable, forked, rails, directions):
     tracks, answers = TrackMap(reachable), iter(directions)
     first = tracks.first()
-    return first and Router(tracks, forked, rails, 0.5).follow(first, lambda _: next(answers, "unknown"))
+    return first and Router(tracks, forked, rails[None], 0.5).follow(first, lambda _: next(answers, "unknown"))
 
 
 def errors_in_gauges(way, label):

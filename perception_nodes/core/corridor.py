@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
@@ -71,6 +72,15 @@ class Corridor:
         columns = np.arange(values.shape[1])
         inside = (columns >= self.left[:, None]) & (columns <= self.right[:, None])
         return np.asarray(values[self.rows.astype(int)] * inside)
+
+    def means(self, values: Mask) -> Array:
+        """The mean of a map across the corridor on each row, of at least one cell."""
+        sums, rows = cv2.integral(values, sdepth=cv2.CV_64F), self.rows.astype(int)
+        first = np.minimum(np.maximum(np.ceil(self.left), 0), values.shape[1] - 1).astype(int)
+        end = np.minimum(np.maximum(np.floor(self.right), first) + 1, values.shape[1]).astype(int)
+        return np.asarray(
+            (sums[rows + 1, end] - sums[rows + 1, first] - sums[rows, end] + sums[rows, first]) / (end - first)
+        )
 
     def polygon(self, grid: Size, size: Size) -> Points:
         """A simple polygon within a picture of `size`, from this corridor on `grid`."""

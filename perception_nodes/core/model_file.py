@@ -32,7 +32,7 @@ class Preprocessing:
         aspect = min(max(source[0] / source[1], 1 / 8), 8)
         area = self.size[0] * self.size[1] / _GRID**2
         rows = round((area / aspect) ** 0.5)
-        return round(area / rows) * _GRID, rows * _GRID
+        return int(area / rows) * _GRID, rows * _GRID
 
 
 @dataclass(frozen=True)

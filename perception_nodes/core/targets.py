@@ -18,4 +18,7 @@ def blocked_targets(space: Mask, way: Mask, stride: int) -> dict[str, Mask]:
     obstacle, ground = pooled(space == OBSTACLE, stride), pooled(space == GROUND, stride)
     known = obstacle + ground
     emphasis = 0.1 + 0.3 * way.shape[1] * way / (way.sum(1, keepdims=True) + 8)
-    return {"blocked": obstacle / np.maximum(known, 1e-3), "blocked_weight": known * emphasis}
+    # A far person fills only part of a few cells, and must block them as surely as a lorry does.
+    blocked = np.minimum(1, 3 * obstacle / np.maximum(known, 1e-3))
+    slender = cv2.morphologyEx(blocked, cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8))
+    return {"blocked": blocked, "blocked_weight": known * emphasis * (1 + 3 * slender)}

@@ -60,9 +60,8 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
             width, height = self.backend.card.preprocessing.input_size(size_of(image))
             self._depth = Depth.of(depth, size_of(image), (width // 2, height // 2))
         result = super().__call__(image, stamp)
-        if (
-            depth is not None and depth is not NO_READINGS
-        ):  # in a blind result too: a blank wall is when its distance matters most
+        # In a blind result too: a blank wall is when its distance matters most.
+        if depth is not None and depth is not NO_READINGS:
             result.depth, result.free_range = self._depth, float(self.settings.free_range)
         return result
 
@@ -77,12 +76,13 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         context = np.count_nonzero(sky < 0.5) >= MIN_CONTEXT * sky.size
         score = (sky + ground if settings.ground_is_free else sky) * context
-        score[specks(small, sky) & (sky >= 0.5)] = 0
+        stands_out = specks(small, sky) & (sky >= 0.5)
+        score[stands_out] = 0
         space = (sky >= 0.5) * np.uint8(SKY * context) + (ground > 0.5) * np.uint8(GROUND)
         if self._depth:
             nearest = self._depth.nearest
             near, open_sky = nearest < settings.free_range, sky >= settings.free_threshold
-            known = self._depth.known & ~(thin_gaps(open_sky, WIRE_WIDTH) & (sky < 0.5))
+            known = self._depth.known & ~(thin_gaps(open_sky, WIRE_WIDTH) & (sky < 0.5)) & ~stands_out
             self._depth = Depth(nearest, known)
             score = np.maximum(known, open_sky * score * settings.sky_fills_depth) * ~near
             space[near & (space == SKY)] = OBSTACLE

@@ -7,13 +7,13 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points
 from perception_nodes.core.polylines import between, no_points
-from perception_nodes.core.runs import Run, overlap, row_runs
+from perception_nodes.core.runs import Run, row_runs
 
 MIN_OPENING = 2  # cells that neighbouring columns of the safe area must share
 MAX_OBSTACLES = 64
 
-# The area so far, a row, its run, and the entry that this one continues.
-Entry: TypeAlias = tuple[int, int, Run, "Entry | None"]
+# The area so far, a row, its run, the entry that this one continues, and the part that their runs share.
+Entry: TypeAlias = tuple[int, int, Run, "Entry | None", Run]
 
 
 def largest_opening(free: Mask) -> Points:
@@ -33,13 +33,17 @@ def _best_chain(free: Mask) -> tuple[int, Points]:
     for row, runs in enumerate(row_runs(free)):
         current: list[Entry] = []
         for run in runs:
-            if run[1] - run[0] < MIN_OPENING:
+            start, end = run
+            if end - start < MIN_OPENING:
                 continue
-            below = None
+            below, area, shared = None, 0, run
             for entry in previous:
-                if (below is None or entry[0] > below[0]) and _passable(entry, run):
-                    below = entry
-            current.append((run[1] - run[0] + (below[0] if below else 0), row, run, below))
+                # Three rows in a row must share an opening, or the two sides would touch on the middle one.
+                low, high = entry[4]
+                if entry[0] > area and high - start >= MIN_OPENING and end - low >= MIN_OPENING:
+                    below, area, (low, high) = entry, entry[0], entry[2]
+                    shared = low if low > start else start, high if high < end else end
+            current.append((area + end - start, row, run, below, shared))
             if best is None or current[-1][0] > best[0]:
                 best = current[-1]
         previous = current
@@ -51,11 +55,6 @@ def _best_chain(free: Mask) -> tuple[int, Points]:
         return 0, no_points()
     rows, first, last = np.array(chain, float).T
     return area, between(_staircase(first, rows, np.maximum), _staircase(last, rows, np.minimum))
-
-
-def _passable(entry: Entry, run: Run) -> bool:
-    """Three rows in a row must share an opening, or the two sides would touch on the middle one."""
-    return overlap(entry[2], run) >= MIN_OPENING and (entry[3] is None or overlap(entry[3][2], run) >= MIN_OPENING)
 
 
 def _staircase(x: Points, rows: Points, inner: np.ufunc) -> Points:

@@ -58,7 +58,7 @@ def eight_direction_difference(x: Tensor) -> Tensor:
     total = (neighbours[0] - x).abs()
     for neighbour in neighbours[1:]:
         total = total + (neighbour - x).abs()
-    return total / 8
+    return total * 0.125
 
 
 class Difference(nn.Module):
@@ -84,7 +84,7 @@ class Network(BaseNetwork):
     outputs = ("strength", "space")
 
     def __init__(
-        self, fusion: list[int], encoder: str = "mobile", guided: bool = True, size: Size = VIEWS.size
+        self, fusion: list[int], encoder: str = "mobile", guided: bool = True, size: Size = (448, 288)
     ) -> None:
         """`fusion` gives the fused maps' widths at strides 2 to 32. Unless `guided`, each scale works alone."""
         super().__init__()

@@ -9,7 +9,7 @@ from perception_nodes.core.targets import pooled
 from perception_nodes.core.view import ViewRange
 from perception_nodes.edges.labels import Label
 
-VIEWS = ViewRange(size=(448, 288), crop=(0.55, 1.1), roll=50, keep_aspect=True)
+VIEWS = ViewRange(size=(480, 320), crop=(0.55, 1.1), roll=50, keep_aspect=True)
 
 
 def _grow(mask: Mask, pixels: int) -> Mask:

@@ -59,9 +59,9 @@ class LaneDetector(detector.Detector[Settings, LaneResult]):
         sides = [each.points for each, place in zip(steady, places, strict=True) if abs(place) == 1 and each.confidence]
         if len(sides) == 2 and (lane := ego_lane(sides, len(ego))) and len(lane) >= MIN_SAFE_ROWS:
             # Were a line missed, the next two would span two lanes; the network's own ego lane must agree.
-            cells, agreed = (lane.across(values).sum(axis=1) for values in (np.ones_like(ego), ego))
-            safe = _clear_part(lane, agreed >= AGREEMENT * cells, self._clear_for <= REMEMBER)
-            result.has_ego_lane = bool(safe or agreed.sum() >= AGREEMENT * cells.sum())
+            agreed = lane.means(ego)
+            safe = _clear_part(lane, agreed >= AGREEMENT, self._clear_for <= REMEMBER)
+            result.has_ego_lane = bool(safe or agreed @ lane.widths >= AGREEMENT * lane.widths.sum())
             result.safe_area = safe.polygon(grid, size) if safe else no_points()
         return result
 
@@ -76,7 +76,7 @@ def _clear_part(lane: Corridor, agreed: Array, blocked: Mask) -> Corridor | None
     # The network's ego lane fades where the lane begins, and lines may run on over a bonnet.
     runs = [run for run in row_runs(agreed[None])[0] if run[0] <= BONNET * len(lane)]
     first, _ = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
-    lane = Corridor(lane.rows[first:], lane.left[first:], lane.right[first:]).until(stop[first:])
+    lane = lane[first:].until(stop[first:])
     return lane if len(lane) >= MIN_SAFE_ROWS else None
 
 

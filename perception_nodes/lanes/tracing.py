@@ -54,16 +54,18 @@ def _follow(
 ) -> list[tuple[float, int, float, float]]:
     """(x, row, score, slope) row by row, until the line fades, leaves the grid or meets another."""
     height, width = score.shape
-    found, gap, lean = [], 0, 0.0
-    while 0 <= row < height and -0.5 < x < width - 0.5 and gap <= MAX_GAP:
-        column = round(x)
-        here, reach = score.item(row, column), 1.5 * math.hypot(1, lean)
+    found, gap, lean, last = [], 0, 0.0, width - 0.5
+    score_at, offset_at, slope_at, is_taken = score.item, offset.item, slope.item, taken.item  # this loop is hot
+    while 0 <= row < height and -0.5 < x < last and gap <= MAX_GAP:
+        column = int(x + 0.5)
+        here = score_at(row, column)
         # Off the ridge the offsets mean nothing, so a gap is crossed straight.
         if here >= FOLLOW / 2:
-            x += max(-reach, min(reach, offset.item(row, column)))
-            column = min(width - 1, max(0, round(x)))
-            here, lean = score.item(row, column), slope.item(row, column)
-        if taken.item(row, column):
+            shift, reach = offset_at(row, column), 1.5 * math.hypot(1, lean)
+            x += reach if shift > reach else -reach if shift < -reach else shift
+            column = 0 if x < 0 else int(x + 0.5) if x < last else width - 1
+            here, lean = score_at(row, column), slope_at(row, column)
+        if is_taken(row, column):
             break
         gap = 0 if here >= FOLLOW else gap + 1
         found.append((x, row, here, lean))

@@ -27,10 +27,12 @@ class LaneTracker:
         """Give each lane the id of the nearest earlier line, or a new one."""
         rows = np.linspace(0, height - 1, 48)
         columns = [x_at(lane.points, rows) / width for lane in lanes]
+        earlier = [known.columns for known in self._known.values()]
+        distances = _distances(*(np.reshape(lines, (-1, len(rows))) for lines in (columns, earlier))).tolist()
         pairs = sorted(
-            (_distance(x, known.columns), index, number)
-            for index, x in enumerate(columns)
-            for number, known in self._known.items()
+            (distance, index, number)
+            for index, row in enumerate(distances)
+            for distance, number in zip(row, self._known, strict=True)
         )
         matched: dict[int, int] = {}
         for distance, index, number in pairs:
@@ -45,7 +47,9 @@ class LaneTracker:
         self._known = {number: known for number, known in self._known.items() if known.unseen <= MEMORY}
 
 
-def _distance(first: Array, second: Array) -> float:
-    apart = np.abs(first - second)
-    apart = apart[np.isfinite(apart)]
-    return float(apart.mean()) if len(apart) else np.inf
+def _distances(first: Array, second: Array) -> Array:
+    """For each pair of lines, their mean distance on the rows that they share."""
+    apart = np.abs(first[:, None] - second)
+    shared = np.isfinite(apart)
+    counts = shared.sum(axis=2)
+    return np.where(counts > 0, apart.sum(axis=2, where=shared) / np.maximum(counts, 1), np.inf)

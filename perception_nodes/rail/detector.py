@@ -13,7 +13,7 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import rescale
 from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.rail import switches
-from perception_nodes.rail.geometry import TrackMap, row_means
+from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.result import RAIL, RailResult, Switch
 from perception_nodes.rail.routing import Route, Router, Sighting
 from perception_nodes.rail.switches.evidence import Evidence
@@ -54,10 +54,11 @@ class RailDetector(detector.Detector[Settings, RailResult]):
     def _interpret(self, maps: list[Array], image: Image, small: Image) -> RailResult:
         size = size_of(image)
         classes, (reachable, forked, blocked) = maps
+        classes = classes.reshape(3, -1, *reachable.shape)
         grid, tracks, found = size_of(reachable), TrackMap(reachable), list[Switch]()
         self._evidence.next_frame(self._elapsed)
         first = tracks.first()
-        if not first or np.average(row_means(first.way, reachable), weights=first.way.widths) < MIN_CERTAINTY:
+        if not first or np.average(first.way.means(reachable), weights=first.way.widths) < MIN_CERTAINTY:
             return RailResult(*size, "nothing_found", "no track leads from the camera")
 
         def read(sighting: Sighting) -> str:
@@ -106,7 +107,7 @@ class RailDetector(detector.Detector[Settings, RailResult]):
             return track
         swept = track.widened(OVERHANG * track.widths + 1)
         # The rails are drawn across a short gap in the map, but something may lie there.
-        obstructed = (swept.across(blocked).max(axis=1) >= threshold) | (row_means(track, reachable) < 0.5)
+        obstructed = (swept.across(blocked).max(axis=1) >= threshold) | (track.means(reachable) < 0.5)
         # The track may begin above the bottom row because something stands in front of it.
         before = blocked[int(track.rows[0]) :, max(0, int(track.left[0])) : int(track.right[0]) + 1]
         obstructed[0] |= before.max(initial=0) >= threshold

@@ -12,10 +12,10 @@ NEAREST, FARTHEST, AT_FROG = (0.82, 0.22), (0.65, 0.45), (0.5, 0.08)
 MAX_ROWS = 32
 
 
-def fit_gauge(span: Corridor, whole: Array, divides: bool, rails: Mask, scale: float) -> Array:
+def fit_gauge(span: Corridor, whole: Array, divides: bool, rails: Mask) -> Array:
     """On flat ground the gauge falls evenly with the row, and a rail lies one gauge inside each border of the span.
 
-    This searches for the straight line that meets most of `rails`, a map `scale` times as fine as the span's grid.
+    This searches for the straight line that meets most of `rails`.
     `whole` is false on the rows where the picture cuts the span off.
     """
     rows = np.flatnonzero(whole) if whole.any() else np.arange(len(span))
@@ -29,8 +29,7 @@ def fit_gauge(span: Corridor, whole: Array, divides: bool, rails: Mask, scale: f
         gauges = tried @ ends[:, rows]
         x = np.hstack([left + gauges, right - gauges])
         y = np.broadcast_to(np.tile(span.rows[rows], 2), x.shape)
-        across, down = (((values + 0.5) * scale - 0.5).astype(np.float32) for values in (x, y))
-        met = cv2.remap(rails, across, down, cv2.INTER_LINEAR).sum(axis=1)
+        met = cv2.remap(rails, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR).sum(axis=1)
         # The span's own borders are rails too, so the narrower track wins a tie, and none is wider than the span.
         shares = tried[(met - (0.5 * gauges / widths + 8 * np.maximum(0, gauges / widths - 1)).sum(axis=1)).argmax()]
     return np.asarray(np.maximum(shares @ ends, 0.5))

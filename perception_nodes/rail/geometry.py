@@ -78,9 +78,3 @@ class TrackMap:
         # Its first rows may not show its full width.
         known = self.whole(track) & (np.arange(len(track)) >= min(MIN_ROWS, len(track) // 4))
         return np.asarray(track.widths > 1.2 * np.minimum.accumulate(np.where(known, track.widths, np.inf)) + 1.5)
-
-
-def row_means(track: Corridor, values: Mask) -> Array:
-    """The mean of a map across the track, on each of its rows."""
-    wide = track.widened(np.maximum(0, 1 - track.widths) / 2)  # at least one cell
-    return np.asarray(wide.across(values).sum(axis=1) / np.maximum(wide.across(np.ones_like(values)).sum(axis=1), 1))

@@ -33,7 +33,7 @@ class ASPP(nn.Module):
 
 
 class Network(BaseNetwork):
-    """`route` has half the input's size, and `classes` (rail, track area, background) `detail` times that.
+    """Its maps have half the input's size. `classes` (rail, track area, background) has `detail`² for each class.
 
     `route` holds the maps that `targets` describes: reachable, forked and blocked.
     """
@@ -59,6 +59,7 @@ class Network(BaseNetwork):
         """`decoder` gives the pixel decoder's widths at strides 2 to 32."""
         super().__init__()
         self.preprocessing = Preprocessing((size[0], size[1]))
+        self.detail = detail
         self.encoder = (ENCODERS | {"xception": xception})[encoder]()
         *skips, deepest = self.encoder.widths
         columns, rows = (side // 32 for side in self.preprocessing.size)
@@ -98,8 +99,11 @@ class Network(BaseNetwork):
         kinds, masks, route = self.raw(images)
         reachable, forked, blocked = route.unbind(1)
         weight, truth = targets["route_weight"], targets["reachable"]
-        classes = functional.avg_pool2d(targets["classes"] / 255, targets["classes"].shape[2] // masks.shape[2])
-        known = functional.interpolate(targets["class_weight"][:, None], masks.shape[2:])
+        classes = functional.pixel_unshuffle(
+            functional.avg_pool2d(targets["classes"] / 255, 2 // self.detail), self.detail
+        )
+        classes = classes.unflatten(1, (3, -1))
+        known = targets["class_weight"][:, None].expand(-1, self.detail**2, -1, -1)
         return {
             "classes": 2 * self.queries.losses(kinds, masks, classes, known)["classes"],
             "reachable": 10 * binary_loss(reachable, truth, weight)

@@ -21,7 +21,6 @@ class MaskQueries(nn.Module):
     def __init__(self, width: int, pixel_width: int, queries: int, layers: int, detail: int = 1) -> None:
         """A query has an embedding for each of the `detail` x `detail` parts of a cell: rails are thinner than one."""
         super().__init__()
-        self.detail = detail
         self.queries = nn.Parameter(torch.randn(1, queries, width))
         self.layers = nn.ModuleList(
             nn.TransformerDecoderLayer(width, 4, 2 * width, dropout=0.0, batch_first=True) for _ in range(layers)
@@ -33,13 +32,13 @@ class MaskQueries(nn.Module):
         self.register_buffer("assignments", every, persistent=False)
 
     def forward(self, context: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Class logits and mask logits for each query."""
+        """Class logits for each query, and its mask logits by part of the cell, row and column."""
         queries, memory = self.queries.expand(len(context), -1, -1), context.flatten(2).transpose(1, 2)
         for layer in self.layers:
             queries = layer(queries, memory)
         embedding = self.embed(queries).reshape(len(context), -1, pixels.shape[1] + 1)
         masks = embedding[..., :-1] @ pixels.flatten(2) + embedding[..., -1:]
-        return self.classify(queries), functional.pixel_shuffle(masks.unflatten(2, pixels.shape[2:]), self.detail)
+        return self.classify(queries), masks.reshape(len(context), queries.shape[1], -1, *pixels.shape[2:])
 
     @staticmethod
     def classes(kinds: Tensor, masks: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The railway track in one frame."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,12 +24,19 @@ class Switch:
     toe: tuple[float, float]  # midway between the rails, where the blades begin
 
 
+def _interleaved(parts: Array) -> Mask:
+    """One fine map from a coarse one for each part of a cell."""
+    detail, (_, rows, columns) = math.isqrt(len(parts)), parts.shape
+    lines = [cv2.merge(list(parts[start : start + detail])) for start in range(0, len(parts), detail)]
+    return np.stack(lines, 1).reshape(detail * rows, detail * columns)
+
+
 @dataclass
 class RailResult(Result):
     left_rail: Points = field(default_factory=no_points)  # from near to far
     right_rail: Points = field(default_factory=no_points)
     switches: list[Switch] = field(default_factory=list)
-    class_scores: Array | None = field(default=None, repr=False)  # at the network's resolution
+    class_scores: Array | None = field(default=None, repr=False)  # by class, part of a cell, row and column
 
     def _findings(self) -> dict[str, Any]:
         switches = [
@@ -44,7 +52,7 @@ class RailResult(Result):
         rail, area, background = self.class_scores
         # Enlarging each margin of victory, not the winner, keeps borders smooth.
         is_rail, is_track = (
-            cv2.resize(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8), self.size) > 128
+            cv2.resize(_interleaved(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8)), self.size) > 128
             for margin in (rail - np.maximum(area, background), rail + area - background)
         )
         return np.asarray(BACKGROUND - is_track.view(np.uint8) - (is_rail & is_track).view(np.uint8))

@@ -8,7 +8,7 @@ import numpy as np
 from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.rail.gauge import fit_gauge
-from perception_nodes.rail.geometry import Stretch, TrackMap, row_means
+from perception_nodes.rail.geometry import Stretch, TrackMap
 
 MAX_SWITCHES = 4
 SUSPICION = 0.06  # the least switch score at which the blades are looked for
@@ -45,7 +45,7 @@ class Route:
 class Router:
     tracks: TrackMap
     forked: Mask
-    rails: Mask  # the rail class's score, on this grid or a finer one
+    rails: Array  # the rail class's score, for each part of a cell
     threshold: float
     known_gauge: np.poly1d | None = None  # by row, from earlier frames; for when the toe has passed
 
@@ -81,7 +81,7 @@ class Router:
     def _scan(self, stretch: Stretch, after_switch: bool) -> tuple[Array, int, bool]:
         """Each row's switch score; the first toe's index, or else the length; and whether a switch surely is there."""
         way = stretch.way
-        scores = row_means(way, self.forked)
+        scores = way.means(self.forked)
         if after_switch and way:
             scores[: 2 + int(way.widths[0] / 8)] = 0  # the last switch's score has yet to fade
         sure = (scores >= self.threshold) | self.tracks.widening(way)
@@ -93,7 +93,7 @@ class Router:
         if passed and self.known_gauge:
             gauge = np.maximum(self.known_gauge(way.rows), 0.5)
         else:
-            gauge = fit_gauge(way, self.tracks.whole(way), divides, self.rails, len(self.rails) / len(self.forked))
+            gauge = fit_gauge(way, self.tracks.whole(way), divides, self.rails.mean(axis=0))
         return way.widened((gauge - way.widths) / 2)
 
 

@@ -12,7 +12,6 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from perception_nodes.core.arrays import Array
 from perception_nodes.core.scoring import Output
 from perception_nodes.evaluation.bags import Bag
 from perception_nodes.evaluation.outputs import Send
@@ -90,11 +89,3 @@ def node_for(task: str, parameters: dict[str, Any], recorder: Recorder | None, b
             return answer
 
         yield send
-
-
-def round_trips(task: str, images: list[Array]) -> list[float]:
-    """Milliseconds from sending each picture to holding its result and its maps."""
-    with Sandbox() as sandbox:
-        node = LockStep(sandbox, task, {})
-        frames = (image_message(Header(stamp=Time(sec=2 * n + 2)), image) for n, image in enumerate(images))
-        return [1000 * node.send(frame)[1] for frame in frames]

@@ -50,7 +50,7 @@ def upsample(x: Tensor, factor: int = 2) -> Tensor:
 
 def normalise(images: Tensor) -> Tensor:
     """BGR pictures as OpenCV holds them (batch, row, column, colour; 0 to 255) to network input."""
-    return (images.permute(0, 3, 1, 2).float() - 114) / 58
+    return (images.permute(0, 3, 1, 2).float() - 114) * (1 / 58)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

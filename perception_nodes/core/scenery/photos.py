@@ -68,7 +68,7 @@ class Scenery:
     def cutout(self, rng: Generator, kind: str) -> Array:
         """One of `vehicles`, `people` or `things`, as BGRA."""
         paths = self.cutouts.get(kind)
-        if paths and rng.random() < (0.6 if kind == "things" else 0.85):
+        if paths and rng.random() < (0.85 if kind == "vehicles" else 0.65):
             image = _cutout(paths[rng.integers(len(paths))])
             return cv2.flip(image, 1) if rng.random() < 0.5 else image
         if kind == "things":
