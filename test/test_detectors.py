@@ -5,18 +5,12 @@ import numpy as np
 import pytest
 
 from perception_nodes import EdgeDetector, LaneDetector, PerceptionError
-from perception_nodes.cli.options import labelled_frames
 from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.core.scenery.paint import noise
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.core.scenery.stage import obstruct
-from perception_nodes.core.scoring import safe_way_tallies
 from perception_nodes.edges import hazards
-from perception_nodes.lanes.geometry import ego_lane
 
 from helpers import detector, is_simple, scene
-from prepare_data import save_scenery
 
 
 def test_blind_frames(task):
@@ -113,26 +107,3 @@ def test_a_line_that_is_gone_is_not_reported():
     run = LaneDetector()
     assert run(scene("lanes")[0], 0.0).lanes
     assert not run(scene("edges", 0)[0], 0.03).lanes
-
-
-@pytest.mark.parametrize(("task", "sets"), [("lanes", ["bsds500", "horizon_uav"]), ("rail", ["bsds500", "camvid"])])
-def test_real_pictures_of_other_things_have_no_safe_area(task, sets, data):
-    frames = [frame for name in sets for frame in labelled_frames("edges", data / "edges" / name / "test.jsonl")]
-    offered = [len(detector(task)(cv2.imread(str(frame.path))).safe_area) > 0 for frame in frames]
-    assert np.mean(offered) <= 0.02
-
-
-@pytest.mark.parametrize(("task", "name"), [("lanes", "lanes/tusimple"), ("rail", "rail/nordland")])
-def test_obstacles_pasted_on_real_frames_end_the_safe_area(task, name, data, tmp_path):
-    streets = labelled_frames("edges", data / "edges/camvid/test.jsonl")
-    save_scenery(streets[:10], streets, tmp_path)
-    rng, scenery, tally = np.random.default_rng(0), Scenery(tmp_path), 0
-    for frame in labelled_frames(task, data / name / "test.jsonl") * 3:
-        image, label = frame.load()
-        if way := ego_lane(label.lines, len(image)) if task == "lanes" else label.corridor(label.ego):
-            obstruct(rng, scenery, image, label.space, way, 3.5 if task == "lanes" else 1.5)
-            safe = polygon_mask(detector(task)(image).safe_area, label.size)
-            tally += safe_way_tallies(safe, way, label.space)["obstacles_overrun"]
-    print("{}: {:.0f} of {:.0f} obstacles overrun".format(task, *tally))
-    assert tally[1] > 100
-    assert tally[0] / tally[1] <= 0.08  # holds the shipped weights to their measured rate

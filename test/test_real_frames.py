@@ -1,0 +1,107 @@
+"""The shipped weights on real test frames that were cropped, or had hazards put into them. `-s` prints the figures."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes.cli.options import labelled_frames
+from perception_nodes.core.labels import OBSTACLE, SKY
+from perception_nodes.core.polylines import polygon_mask
+from perception_nodes.core.scenery.photos import Scenery
+from perception_nodes.core.scenery.stage import obstruct
+from perception_nodes.core.scoring import safe_way_tallies
+from perception_nodes.core.view import View
+from perception_nodes.edges import hazards
+from perception_nodes.lanes.geometry import ego_lane
+from perception_nodes.lanes.metrics import tusimple
+
+from helpers import detector
+from prepare_data import save_scenery
+
+# Of a 1280 x 720 frame: left, top, width and height of what is kept, and the scale.
+CAMERAS = {
+    "as it is": (0, 0, 1280, 720, 1),
+    "4:3": (160, 0, 960, 720, 1),
+    "2.8:1": (0, 180, 1280, 456, 1),
+    "halved": (0, 0, 1280, 720, 0.5),
+    "grey": (0, 0, 1280, 720, 1),
+}
+
+
+def lane_accuracy(image, label, camera):
+    """Scored in the original's pixels, on the rows and points that stay visible."""
+    left, top, width, height, scale = CAMERAS[camera]
+    seen = cv2.resize(image[top : top + height, left : left + width], None, None, scale, scale, cv2.INTER_AREA)
+    result = detector("lanes")(cv2.cvtColor(seen, cv2.COLOR_BGR2GRAY) if camera == "grey" else seen)
+    back = View(np.array([[1 / scale, 0, left + 0.5 / scale - 0.5], [0, 1 / scale, top + 0.5 / scale - 0.5]]), None)
+    label = replace(label, rows=label.rows[(label.rows >= top) & (label.rows < top + height)])
+
+    def visible(lines):
+        columns = [np.where((x >= left) & (x < left + width), x, -2) for x in map(label.sample, lines)]
+        return [x for x in columns if (x >= 0).sum() > 1]
+
+    return tusimple(visible(back.points(lane.points) for lane in result.lanes), visible(label.lines), label.rows, 1280)[
+        0
+    ]
+
+
+def test_lanes_hold_up_with_another_camera(data):
+    frames = [frame.load() for frame in labelled_frames("lanes", data / "lanes/tusimple/test.jsonl")]
+    accuracy = {camera: np.mean([lane_accuracy(*frame, camera) for frame in frames]) for camera in CAMERAS}
+    print(accuracy)
+    assert min(accuracy.values()) >= accuracy["as it is"] - 0.03
+
+
+def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
+    rng, overlaps = np.random.default_rng(0), {hazards.wires: [], hazards.aircraft: []}
+    for frame in labelled_frames("edges", data / "edges/horizon_uav/test.jsonl"):
+        for draw, found in overlaps.items():
+            image, label = frame.load()
+            sky = label.space == SKY
+            draw(rng, image, label)
+            hazard = sky & (label.space == OBSTACLE)
+            if max(cv2.boundingRect(hazard.view(np.uint8))[2:]) >= 4:
+                found.append((polygon_mask(detector("edges")(image).safe_area, label.size) & hazard).any())
+    print({draw.__name__: (int(sum(found)), len(found)) for draw, found in overlaps.items()})
+    for found in overlaps.values():
+        assert len(found) > 100
+        assert np.mean(found) <= 0.05
+
+
+def test_indoors_nothing_is_safe_and_the_poles_are_outlined(data):
+    video, outlined = cv2.VideoCapture(str(data / "edges/videos/indoor_poles.mp4")), []
+    for image in (image for number in range(300) if (image := video.read()[1]) is not None and number % 10 == 0):
+        result = detector("edges")(image)
+        assert not len(result.safe_area)
+        blue, _, red = cv2.split(image.astype(np.int16))
+        pole = cv2.morphologyEx((red > blue + 90).view(np.uint8), cv2.MORPH_OPEN, np.ones((25, 5), np.uint8))
+        sides = np.diff(pole, axis=1, prepend=pole[:, :1]) != 0
+        outlined += list(cv2.dilate(result.mask(), np.ones((7, 7), np.uint8))[sides] > 0)
+    print(f"{np.mean(outlined):.3f} of the poles' sides are edges")
+    assert len(outlined) > 1000
+    assert np.mean(outlined) > 0.7
+
+
+@pytest.mark.parametrize(("task", "sets"), [("lanes", ["bsds500", "horizon_uav"]), ("rail", ["bsds500", "camvid"])])
+def test_real_pictures_of_other_things_have_no_safe_area(task, sets, data):
+    frames = [frame for name in sets for frame in labelled_frames("edges", data / "edges" / name / "test.jsonl")]
+    offered = [len(detector(task)(cv2.imread(str(frame.path))).safe_area) > 0 for frame in frames]
+    assert np.mean(offered) <= 0.02
+
+
+@pytest.mark.parametrize(("task", "name"), [("lanes", "lanes/tusimple"), ("rail", "rail/nordland")])
+def test_obstacles_pasted_on_real_frames_end_the_safe_area(task, name, data, tmp_path):
+    streets = labelled_frames("edges", data / "edges/camvid/test.jsonl")
+    save_scenery(streets[:10], streets, tmp_path)
+    rng, scenery, tally = np.random.default_rng(0), Scenery(tmp_path), 0
+    for frame in labelled_frames(task, data / name / "test.jsonl") * 3:
+        image, label = frame.load()
+        if way := ego_lane(label.lines, len(image)) if task == "lanes" else label.corridor(label.ego):
+            obstruct(rng, scenery, image, label.space, way, 3.5 if task == "lanes" else 1.5)
+            safe = polygon_mask(detector(task)(image).safe_area, label.size)
+            tally += safe_way_tallies(safe, way, label.space)["obstacles_overrun"]
+    print("{}: {:.0f} of {:.0f} obstacles overrun".format(task, *tally))
+    assert tally[1] > 100
+    assert tally[0] / tally[1] <= 0.08  # holds the shipped weights to their measured rate
