@@ -16,7 +16,7 @@
     # A direction is free where its sky score reaches this. (0.5 to 1)
     free_threshold: 0.6
     # The safe area's distance from all else, as a share of the diagonal. (0 to 0.5)
-    margin: 0.005
+    margin: 0.007
     # Count open ground as free too, for level flight.
     ground_is_free: false
     # Frames for which a direction must be free before it is safe. (1 to 100)

@@ -10,6 +10,7 @@ from perception_nodes.core.scenery.paint import noise
 from perception_nodes.edges.geometry import largest_opening, outlines
 from perception_nodes.edges.thinning import suppress_non_maxima, thin
 from perception_nodes.edges.threshold import adaptive_threshold
+from perception_nodes.edges.wires import continued_wires
 from perception_nodes.lanes.geometry import positions
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import trace_lines
@@ -56,6 +57,18 @@ def test_the_largest_opening_is_simple_and_holds_only_free_cells():
             assert is_simple(polygon)
             assert not (polygon_mask(polygon, size) & ~free).any()
     assert polygons > 100
+
+
+def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
+    rng = np.random.default_rng(0)
+    for angle in rng.uniform(0, np.pi, 20):
+        sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
+        for sign in (-1, 1):
+            cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
+        assert continued_wires(sky > 0.5, sky)[78:83, 78:83].any(), angle
+    sky[:] = 1
+    sky[100:, 30:90] = 0
+    assert not continued_wires(sky > 0.5, sky).any()
 
 
 def test_the_largest_opening_goes_round_a_speck():

@@ -76,7 +76,7 @@ def test_indoors_nothing_is_safe_and_the_poles_are_outlined(data):
         result = detector("edges")(image)
         assert not len(result.safe_area)
         blue, _, red = cv2.split(image.astype(np.int16))
-        pole = cv2.morphologyEx((red > blue + 90).view(np.uint8), cv2.MORPH_OPEN, np.ones((25, 5), np.uint8))
+        pole = cv2.morphologyEx((red > blue + 40).view(np.uint8), cv2.MORPH_OPEN, np.ones((25, 5), np.uint8))
         sides = np.diff(pole, axis=1, prepend=pole[:, :1]) != 0
         outlined += list(cv2.dilate(result.mask(), np.ones((7, 7), np.uint8))[sides] > 0)
     print(f"{np.mean(outlined):.3f} of the poles' sides are edges")

@@ -80,6 +80,6 @@ def test_a_safe_area_through_an_obstacle_is_marked_down():
 def test_ego_iou_of_half_the_track():
     left, right = np.array([[10.0, 99], [10, 0]]), np.array([[29.0, 99], [29, 0]])
     label = rail_labels.Label(np.full((100, 40), IGNORE, np.uint8), [rail_labels.Track(True, left, right)])
-    record = {"left_rail": [[10, 99], [10, 50]], "right_rail": [[29, 99], [29, 50]], "safe_area": []}
+    record = {"left_rail": [[10, 99], [10, 50]], "right_rail": [[29, 99], [29, 50]], "safe_area": [], "switches": []}
     scores = rail_metrics.summarise(rail_metrics.score(Output(record, {"mask": np.full((100, 40), 2)}), label))
     assert [scores[name] for name in ("ego_iou", "reach", "safe_coverage", "track_iou")] == [0.5, 0.5, 0, 0]

@@ -20,6 +20,7 @@ from perception_nodes.edges.result import EdgeResult, Obstacle
 from perception_nodes.edges.specks import specks
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
+from perception_nodes.edges.wires import continued_wires
 
 MIN_RADIUS = 0.035  # of the diagonal; a narrower strip is as likely a pale roof edge, and no way through
 MIN_CERTAINTY = 0.95  # the mean score within a real opening
@@ -33,7 +34,7 @@ class Settings(ModelSettings):
     peak_weight: float = setting(0.2, "Weight of the strongest edge in the edge threshold.", (0.0, 1.0))
     min_strength: float = setting(0.25, "The least strength that counts as an edge.", (0.01, 1.0))
     free_threshold: float = setting(0.6, "A direction is free where its sky score reaches this.", (0.5, 1.0))
-    margin: float = setting(0.005, "The safe area's distance from all else, as a share of the diagonal.", (0.0, 0.5))
+    margin: float = setting(0.007, "The safe area's distance from all else, as a share of the diagonal.", (0.0, 0.5))
     ground_is_free: bool = setting(False, "Count open ground as free too, for level flight.")
     settle_frames: int = setting(3, "Frames for which a direction must be free before it is safe.", (1, 100))
     free_range: float = setting(
@@ -77,6 +78,7 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         context = np.count_nonzero(sky < 0.5) >= MIN_CONTEXT * sky.size
         score = (sky + ground if settings.ground_is_free else sky) * context
         stands_out = specks(small, sky) & (sky >= 0.5)
+        stands_out |= continued_wires((sky >= settings.free_threshold) & ~stands_out, sky)
         score[stands_out] = 0
         space = (sky >= 0.5) * np.uint8(SKY * context) + (ground > 0.5) * np.uint8(GROUND)
         if self._depth:
@@ -108,15 +110,13 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         free = np.logical_and.reduce(self._recent).view(np.uint8)
         clearance = cv2.distanceTransform(free, cv2.DIST_L2, 5)
         clear = clearance > settings.margin * np.hypot(*free.shape)
-        # The polygon is built on cells twice as large, each free only if all of it is.
-        coarse = clear[::2, ::2] & clear[1::2, ::2] & clear[::2, 1::2] & clear[1::2, 1::2]
-        polygon = largest_opening(coarse)
-        inside = polygon_mask(polygon, size_of(coarse))
+        polygon = largest_opening(clear)
+        inside = polygon_mask(polygon, size_of(clear))
         # The picture's border counts as a wall here, since nothing is known beyond it.
         room = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3).max() / np.hypot(*inside.shape)
-        if room < MIN_RADIUS or score[::2, ::2][inside].mean() < MIN_CERTAINTY:
+        if room < MIN_RADIUS or score[inside].mean() < MIN_CERTAINTY:
             return no_points()
-        return _in_picture(polygon, size_of(coarse), size)
+        return _in_picture(polygon, size_of(clear), size)
 
 
 def _in_picture(points: Points, grid: Size, size: Size) -> Points:

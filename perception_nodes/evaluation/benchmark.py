@@ -104,7 +104,8 @@ def time_hard_inputs(task: str, backend: str, size: Size, rounds: int) -> Timing
         if maps.ndim < 3:
             return grains
         cell = int(rng.choice([1, 2, 4, 8]))
-        return np.array([cv2.resize(grain[::cell, ::cell], size_of(grain)) for grain in grains])
+        planes = grains.reshape(-1, *maps.shape[-2:])
+        return np.array([cv2.resize(plane[::cell, ::cell], size_of(plane)) for plane in planes]).reshape(maps.shape)
 
     cases = {"noise": [rng.integers(0, 256, (180, 320, 3), np.uint8) for _ in range(SCENES)]}
     if task == "rail":
