@@ -16,8 +16,8 @@ def continued_wires(free: Mask, sky: Mask) -> Mask:
     """Each thin, straight stretch across the `free` sky, continued by its own length at both ends."""
     around = cv2.morphologyEx(sky, cv2.MORPH_CLOSE, np.ones((WIDTH, WIDTH), np.uint8))
     thin = (thin_gaps(free, WIDTH) & (around > OPEN)).view(np.uint8)
-    thin = cv2.dilate(thin, np.ones((2, 2), np.uint8))  # or the steps of a shallow slope would pass for level lines
-    found = cv2.HoughLinesP(thin, 1, np.pi / 180, MIN_LENGTH, minLineLength=MIN_LENGTH, maxLineGap=MAX_GAP)
+    thick = cv2.dilate(thin, np.ones((2, 2), np.uint8))  # or the steps of a shallow slope would pass for level lines
+    found = cv2.HoughLinesP(thick, 1, np.pi / 180, MIN_LENGTH, minLineLength=MIN_LENGTH, maxLineGap=MAX_GAP)
     wires = np.zeros_like(thin)
     if found is not None:
         ends = found.reshape(-1, 2, 2)

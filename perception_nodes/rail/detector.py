@@ -22,7 +22,7 @@ from perception_nodes.rail.switches.patches import MIN_GAUGE, cut_patch
 MIN_CERTAINTY = 0.85  # the mean score within a real track
 OVERHANG = 0.15  # gauges; what stands this close outside a rail is in the way too
 STOP_SHORT = 0.2  # gauges; an obstacle's foot scores lower than its body
-LOOKS = (1.0, 0.78, 1.25)  # multiples of the gauge at the toe
+LOOKS = (1.0, 1.25, 1.6, 0.78, 2.0)  # multiples of the gauge at the toe
 BLADES_FOUND = 0.02  # the probability of none
 GAUGE_ROWS = 20  # that it takes to learn the gauge on each row
 SAFE_GAUGE = 7.0  # cells; on a narrower track a person or a switch would go unseen
@@ -80,7 +80,7 @@ class RailDetector(detector.Detector[Settings, RailResult]):
         if gauge >= MIN_GAUGE:
             left, right = (rescale(side, grid, size) for side in sighting.track.sides)
             track = Corridor(left[:, 1], left[:, 0], right[:, 0])
-            probabilities = self._classify(image, track, gauge)
+            probabilities = self._classify(image, track, gauge, sighting.nearest_gauge / sighting.gauge)
         odds = self._evidence.weigh(gauge, sighting.passed, probabilities)
         confidence = 1 / (1 + math.exp(-abs(odds)))
 
@@ -92,11 +92,14 @@ class RailDetector(detector.Detector[Settings, RailResult]):
             return Switch((x0, y0, x1, y1), "unknown", 0.0, (x, y))
         return Switch((x0, y0, x1, y1), "right" if odds > 0 else "left", confidence, (x, y))
 
-    def _classify(self, image: Image, track: Corridor, gauge: float) -> Array:
-        """The toe's place is only roughly known, so look farther and nearer too, until blades are in the patch."""
+    def _classify(self, image: Image, track: Corridor, gauge: float, nearest: float) -> Array:
+        """The toe's place is only roughly known, so look farther and nearer too, until blades are in the patch.
+
+        No look goes beyond `nearest` times the gauge, where it could find the previous switch's blades.
+        """
         readings, size = [], self.classifier.card.preprocessing.size
-        for scale in LOOKS:
-            readings += self.classifier(cut_patch(image, track, min(gauge * scale, track.widths[0]), size))
+        for scale in dict.fromkeys(min(look, nearest) for look in LOOKS):
+            readings += self.classifier(cut_patch(image, track, gauge * scale, size))
             if readings[-1][2] < BLADES_FOUND:
                 break
         return min(readings, key=lambda reading: reading[2])

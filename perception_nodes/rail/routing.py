@@ -23,6 +23,7 @@ class Sighting:
 
     toe: tuple[float, float]
     gauge: float
+    nearest_gauge: float  # where the track comes into view, or leaves the previous switch
     track: Corridor  # one gauge wide, midway between the routes, from the bottom row on
     passed: bool  # the toe is no farther than the bottom row
     certain: bool  # false: it is a switch only if its blades can be read
@@ -61,7 +62,8 @@ class Router:
             single = self._one_gauge_wide(route.way + both, bool(stretch.heads), not route.way)
             middle = float(both.left[0] + both.right[0]) / 2, float(both.rows[0])
             gauge = single.widths[len(route.way) :]
-            direction = read(Sighting(middle, float(gauge[0]), single, not route.way, certain))
+            nearest = float(single.widths[len(route.way) - toe])
+            direction = read(Sighting(middle, float(gauge[0]), nearest, single, not route.way, certain))
             span = both.widths / gauge
             if direction == "unknown" and not certain:
                 route.extend(both, scores[toe:])

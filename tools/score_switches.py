@@ -1,0 +1,57 @@
+"""Score the rail detector on rendered 720p frames that show a facing switch's blades within 30 m.
+
+python tools/score_switches.py --seed 50000 --frames 300 --photos PHOTOS
+"""
+
+import argparse
+from collections.abc import Iterator
+from itertools import count, islice
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from perception_nodes import RailDetector
+from perception_nodes.core.arrays import Image, Size
+from perception_nodes.core.scenery.photos import Scenery
+from perception_nodes.core.scoring import Tallies
+from perception_nodes.evaluation.outputs import output_of
+from perception_nodes.rail import metrics, scenes
+from perception_nodes.rail.forks import forks
+from perception_nodes.rail.labels import Label
+
+WITHIN = 30.0  # metres
+
+
+def near_switch(seed: int, size: Size, scenery: Scenery) -> tuple[Image, Label] | None:
+    with patch.object(scenes, "label_of", wraps=scenes.label_of) as labelling:
+        image, label = scenes.render(seed, size, scenery)
+    ground, on_route = labelling.call_args.args[0].ground, [fork for fork in forks(label) if fork.on_route]
+    if on_route and on_route[0].blades_in_view and np.interp(on_route[0].row, ground.rows, ground.distance) <= WITHIN:
+        return image, label
+    return None
+
+
+def frames(first: int, scenery: Scenery) -> Iterator[tuple[Image, Label]]:
+    for seed in count(first):
+        # A small picture shows cheaply whether the large one is worth drawing.
+        if near_switch(seed, (320, 180), scenery) and (found := near_switch(seed, (1280, 720), scenery)):
+            yield found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=50_000, help="the first scene")
+    parser.add_argument("--frames", type=int, default=300)
+    parser.add_argument("--photos", type=Path, help="as for `perception render`")
+    options = parser.parse_args()
+    detector, totals = RailDetector(), Tallies()
+    for image, label in islice(frames(options.seed, Scenery(options.photos)), options.frames):
+        for name, tally in metrics.score(output_of(detector(image)), label).items():
+            totals[name] = totals.get(name, 0) + tally
+    for name, value in metrics.summarise(totals).items():
+        print(f"{name:<20}{value:.3f}")
+
+
+if __name__ == "__main__":
+    main()
