@@ -15,7 +15,3 @@ def row_runs(mask: Mask) -> list[list[Run]]:
     for row, start, end in zip(rows[::2].tolist(), columns[::2].tolist(), columns[1::2].tolist(), strict=True):
         runs[row].append((start, end))
     return runs
-
-
-def overlap(first: Run, second: Run) -> int:
-    return min(first[1], second[1]) - max(first[0], second[0])

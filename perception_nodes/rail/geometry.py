@@ -7,7 +7,7 @@ import numpy as np
 from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import smooth
-from perception_nodes.core.runs import Run, overlap, row_runs
+from perception_nodes.core.runs import Run, row_runs
 
 START_ZONE = 0.3  # the track must begin within this share of the picture above its bottom
 MIN_ROWS = 8
@@ -44,11 +44,10 @@ class TrackMap:
     def _follow(self, start: int, first: Run) -> Stretch:
         rows, chain, heads = [start], [first], list[Run]()
         for row in range(start - 1, -1, -1):
-            last, gap = chain[-1], rows[-1] - row - 1
-            width = last[1] - last[0]
+            (low, high), gap = chain[-1], rows[-1] - row - 1
             # Beyond a gap, only a run that is much like the last one counts.
-            least = width / 2 if gap else 0
-            runs = [run for run in self._runs[row] if overlap(run, last) >= least and run[1] - run[0] > width / 4]
+            least, narrowest = (high - low) / 2 if gap else 0, (high - low) / 4
+            runs = [(a, b) for a, b in self._runs[row] if b - a > narrowest and min(b, high) - max(a, low) >= least]
             if len(runs) > 1 or gap > MAX_GAP:
                 heads = [] if gap else runs
                 break

@@ -16,13 +16,12 @@ MIN_GAUGE = 18  # pixels; below this, the gap at an open blade is under two
 
 def cut_patch(image: Image, track: Corridor, toe_gauge: float, size: Size = SIZE) -> Image:
     """`track` is in the picture's pixels, runs midway between the switch's routes and narrows with each row."""
-    finer = int(np.clip(np.round(toe_gauge * WIDTH / size[0]), 1, 6))  # sampled finer and averaged, against aliasing
-    gauges = toe_gauge * np.geomspace(FAR, NEAR, size[1] * finer)
+    finer = int(np.clip(np.round(toe_gauge * WIDTH / size[0]), 1, 4))  # sampled finer and averaged, against aliasing
+    gauges = toe_gauge * FAR * (NEAR / FAR) ** np.linspace(0, 1, size[1] * finer)
     widths, middles = np.maximum.accumulate(track.widths[::-1]), (track.left + track.right)[::-1] / 2
     # What lies beyond either end of the track is black.
     rows = np.interp(gauges, widths, track.rows[::-1], left=-9, right=-9)
-    across = (np.arange(size[0] * finer) + 0.5) / (size[0] * finer) - 0.5
-    x = np.interp(gauges, widths, middles)[:, None] + (WIDTH * gauges)[:, None] * across
-    y = np.broadcast_to(rows[:, None], x.shape)
-    patch = cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
+    across = (np.arange(size[0] * finer, dtype=np.float32) + 0.5) / (size[0] * finer) - 0.5
+    middle, span, y = np.array([np.interp(gauges, widths, middles), WIDTH * gauges, rows], np.float32)[..., None]
+    patch = cv2.remap(image, middle + span * across, y.repeat(len(across), 1), cv2.INTER_LINEAR)
     return cv2.resize(patch, size, interpolation=cv2.INTER_AREA)
