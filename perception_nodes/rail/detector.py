@@ -22,7 +22,7 @@ from perception_nodes.rail.switches.patches import MIN_GAUGE, cut_patch
 MIN_CERTAINTY = 0.85  # the mean score within a real track
 OVERHANG = 0.15  # gauges; what stands this close outside a rail is in the way too
 STOP_SHORT = 0.2  # gauges; an obstacle's foot scores lower than its body
-LOOKS = (1.0, 1.25, 1.6, 0.78, 2.0)  # multiples of the gauge at the toe
+LOOKS = (1.25, 1.0, 1.6, 0.78, 2.0)  # multiples of the gauge at the toe, which the maps tend to place too far
 BLADES_FOUND = 0.02  # the probability of none
 GAUGE_ROWS = 20  # that it takes to learn the gauge on each row
 SAFE_GAUGE = 7.0  # cells; on a narrower track a person or a switch would go unseen
