@@ -10,6 +10,7 @@ from perception_nodes.core.scenery.ground import DISTANCES, Ground, Viewpoint, w
 from perception_nodes.core.scenery.paint import blend, colour, shade
 from perception_nodes.core.scenery.photos import Scenery, grain
 from perception_nodes.core.scenery.stage import Stage, obstruct
+from perception_nodes.lanes.dashboard import add_dashboard
 from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.labels import Label
 
@@ -135,3 +136,5 @@ def augment(rng: Generator, scenery: Scenery, image: Image, label: Label) -> Non
             obstruct(rng, scenery, image, label.space, Corridor(lane.rows, lane.left + shift, lane.right + shift), 3.5)
         if rng.random() < 0.4:
             obstruct(rng, scenery, image, label.space, lane, 3.5)
+    if label.lines and rng.random() < 0.2:
+        add_dashboard(rng, scenery, image, label)
