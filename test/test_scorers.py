@@ -83,3 +83,12 @@ def test_ego_iou_of_half_the_track():
     record = {"left_rail": [[10, 99], [10, 50]], "right_rail": [[29, 99], [29, 50]], "safe_area": [], "switches": []}
     scores = rail_metrics.summarise(rail_metrics.score(Output(record, {"mask": np.full((100, 40), 2)}), label))
     assert [scores[name] for name in ("ego_iou", "reach", "safe_coverage", "track_iou")] == [0.5, 0.5, 0, 0]
+
+
+def test_background_is_not_scored_where_tracks_may_be_unlabelled():
+    left, right = (np.array([[x, 99.0], [x, 0.0]]) for x in (100, 300))
+    label = rail_labels.Label(np.full((100, 448), IGNORE, np.uint8), [rail_labels.Track(True, left, right)], False)
+    mask = 2 - sum((share >= 0.5).astype(int) for share in label.shares())
+    mask[0, 200] = 2
+    record = {"left_rail": [], "right_rail": [], "safe_area": [], "switches": []}
+    assert rail_metrics.summarise(rail_metrics.score(Output(record, {"mask": mask}), label))["mask_miou"] > 0.99

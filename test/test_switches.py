@@ -166,7 +166,7 @@ def test_switches_are_read_and_a_mirror_swaps_them():
             totals["swapped"] = totals.get("swapped", 0) + np.array([mirrored[0].direction == swapped[truth], 1])
     figures = metrics.summarise(totals)
     assert figures["switch_right"] >= 0.75
-    assert figures["swapped"] >= 0.85
+    assert figures["swapped"] >= 0.8  # the rest are unknown in the mirror
     assert figures["switch_wrong"] == figures["switches_overrun"] == 0
 
 

@@ -32,7 +32,7 @@ MEANINGS = {
     "switches_overrun": "Share of frames with a facing switch whose safe area takes the wrong route. Lower is better.",
     "rail_iou": "IoU of the mask's rails with rails 6 % of the gauge wide.",
     "track_iou": "IoU of the mask's track area.",
-    "mask_miou": "Mean IoU of the mask's three classes.",
+    "mask_miou": "Mean IoU of the mask's three classes, or of two where not all tracks are labelled.",
 }
 CLASS_NAMES = {RAIL: "rail_iou", TRACK_AREA: "track_iou", BACKGROUND: "background_iou"}
 
@@ -51,7 +51,9 @@ def score(output: Output, label: Label) -> Tallies:
     classes = BACKGROUND - (track >= 0.5).astype(np.uint8) - (rail >= 0.5)
     judged = (label.space != OBSTACLE) | (classes == BACKGROUND) if label.all_tracks else classes != BACKGROUND
     return tallies | {
-        name: iou((output.maps["mask"] == c) & judged, (classes == c) & judged) for c, name in CLASS_NAMES.items()
+        name: iou((output.maps["mask"] == c) & judged, (classes == c) & judged)
+        for c, name in CLASS_NAMES.items()
+        if label.all_tracks or c != BACKGROUND  # where tracks may be unlabelled, no pixel is known to be background
     }
 
 
