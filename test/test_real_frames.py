@@ -67,7 +67,7 @@ def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
     print({draw.__name__: (int(sum(found)), len(found)) for draw, found in overlaps.items()})
     for found in overlaps.values():
         assert len(found) > 100
-        assert np.mean(found) <= 0.05
+        assert np.mean(found) <= 0.04
 
 
 def test_indoors_nothing_is_safe_and_the_poles_are_outlined(data):
@@ -104,4 +104,4 @@ def test_obstacles_pasted_on_real_frames_end_the_safe_area(task, name, data, tmp
             tally += safe_way_tallies(safe, way, label.space)["obstacles_overrun"]
     print("{}: {:.0f} of {:.0f} obstacles overrun".format(task, *tally))
     assert tally[1] > 100
-    assert tally[0] / tally[1] <= 0.08  # holds the shipped weights to their measured rate
+    assert tally[0] / tally[1] <= 0.02

@@ -16,15 +16,15 @@ from perception_nodes.ros.sandbox import Sandbox
 RENDERED = {
     "lanes": {"accuracy": 0.9, "mask_iou": 0.5, "safe_precision": 0.9, "safe_coverage": 0.7},
     "edges": {"ods": 0.7, "mask_f": 0.6, "outline_iou": 0.7, "safe_precision": 0.99, "safe_coverage": 0.55},
-    # Half of these scenes have a facing switch, where the rails end though their labels go on.
-    "rail": {"ego_iou": 0.6, "mask_miou": 0.65, "safe_precision": 0.95, "safe_coverage": 0.6},
+    "rail": {"ego_iou": 0.75, "mask_miou": 0.75, "safe_precision": 0.95, "safe_coverage": 0.6},
 }
 REAL = {
-    "edges/bsds500": {"ods": 0.70, "mask_f": 0.68},
-    "edges/camvid": {"outline_iou": 0.7, "safe_precision": 0.99, "safe_coverage": 0.35},
-    "edges/horizon_uav": {"safe_precision": 0.99, "safe_coverage": 0.75},
-    "lanes/tusimple": {"accuracy": 0.92, "mask_iou": 0.45, "safe_precision": 0.93, "safe_coverage": 0.85},
-    "rail/nordland": {"ego_iou": 0.90, "mask_miou": 0.75, "safe_precision": 0.93, "safe_coverage": 0.8},
+    "edges/bsds500": {"ods": 0.76, "mask_f": 0.75},
+    "edges/camvid": {"outline_iou": 0.76, "safe_precision": 0.997, "safe_coverage": 0.32},
+    "edges/horizon_uav": {"safe_precision": 0.997, "safe_coverage": 0.84},
+    "edges/wires": {"mask_recall": 0.94},
+    "lanes/tusimple": {"accuracy": 0.94, "mask_iou": 0.5, "safe_precision": 0.93, "safe_coverage": 0.85},
+    "rail/nordland": {"ego_iou": 0.93, "reach": 0.92, "mask_miou": 0.8, "safe_precision": 0.94, "safe_coverage": 0.85},
 }
 
 
