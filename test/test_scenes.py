@@ -1,9 +1,12 @@
+from copy import deepcopy
+
 import cv2
 import numpy as np
 import pytest
 
-from perception_nodes.core.labels import read_labels, write_labels
+from perception_nodes.core.labels import OBSTACLE, read_labels, write_labels
 from perception_nodes.core.scenery.photos import Scenery
+from perception_nodes.lanes.dashboard import add_dashboard
 from perception_nodes.tasks import part
 
 from helpers import scene
@@ -64,3 +67,18 @@ def test_labels_survive_their_file(task, tmp_path):
         assert np.array_equal(read_image, image)
         assert np.array_equal(read_label.space, label.space)
         np.testing.assert_equal(read_label.record(), label.record())
+
+
+def test_a_dashboard_ends_the_lines_and_hides_only_the_bottom():
+    rng = np.random.default_rng(0)
+    for seed in range(20):
+        before, old = scene("lanes", seed)
+        image, label = deepcopy((before, old))
+        add_dashboard(rng, Scenery(None), image, label)
+        upper = int(0.75 * len(image))
+        assert (image != before).any()
+        assert (image[:upper] == before[:upper]).all()
+        assert ((label.space == OBSTACLE) == (old.space == OBSTACLE))[:upper].all()
+        for line in label.lines:
+            assert np.isfinite(line).all()
+            assert line[:, 1].max() <= 0.95 * len(image)
