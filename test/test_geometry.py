@@ -8,6 +8,7 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import densify, polygon_mask, rescale, smooth, x_at
 from perception_nodes.core.scenery.paint import noise
 from perception_nodes.edges.geometry import largest_opening, outlines
+from perception_nodes.edges.specks import surroundings
 from perception_nodes.edges.thinning import suppress_non_maxima, thin
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.edges.wires import continued_wires
@@ -65,10 +66,10 @@ def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
         sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
         for sign in (-1, 1):
             cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
-        assert continued_wires(sky > 0.5, sky)[78:83, 78:83].any(), angle
+        assert continued_wires(sky > 0.5, surroundings(sky))[78:83, 78:83].any(), angle
     sky[:] = 1
     sky[100:, 30:90] = 0
-    assert not continued_wires(sky > 0.5, sky).any()
+    assert not continued_wires(sky > 0.5, surroundings(sky)).any()
 
 
 def test_the_largest_opening_goes_round_a_speck():

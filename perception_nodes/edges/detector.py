@@ -17,7 +17,7 @@ from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.edges.depth import NO_READINGS, Depth
 from perception_nodes.edges.geometry import MAX_OBSTACLES, largest_opening, outlines, outlines_with_least, thin_gaps
 from perception_nodes.edges.result import EdgeResult, Obstacle
-from perception_nodes.edges.specks import specks
+from perception_nodes.edges.specks import specks, surroundings
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.edges.wires import continued_wires
@@ -77,13 +77,14 @@ class EdgeDetector(detector.Detector[Settings, EdgeResult]):
         strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         context = np.count_nonzero(sky < 0.5) >= MIN_CONTEXT * sky.size
         score = (sky + ground if settings.ground_is_free else sky) * context
-        stands_out = specks(small, sky) & (sky >= 0.5)
-        stands_out |= continued_wires((sky >= settings.free_threshold) & ~stands_out, sky)
+        around, open_sky = surroundings(sky), sky >= settings.free_threshold
+        stands_out = specks(small, sky, around) & (sky >= 0.5)
+        stands_out |= continued_wires(open_sky & ~stands_out, around)
         score[stands_out] = 0
         space = (sky >= 0.5) * np.uint8(SKY * context) + (ground > 0.5) * np.uint8(GROUND)
         if self._depth:
             nearest = self._depth.nearest
-            near, open_sky = nearest < settings.free_range, sky >= settings.free_threshold
+            near = nearest < settings.free_range
             known = self._depth.known & ~(thin_gaps(open_sky, WIRE_WIDTH) & (sky < 0.5)) & ~stands_out
             self._depth = Depth(nearest, known)
             score = np.maximum(known, open_sky * score * settings.sky_fills_depth) * ~near
