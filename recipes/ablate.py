@@ -55,10 +55,8 @@ def compare(
 
 
 def lanes(data: Path, out: Path) -> None:
-    sets, schedule = (
-        [labelled_frames("lanes", data / "lanes/tusimple/train.jsonl")],
-        Schedule(0, 800, 8, 3e-3, 0, "cpu"),
-    )
+    sets = [labelled_frames("lanes", data / "lanes/tusimple/train.jsonl")]
+    schedule = Schedule(0, 800, 8, 3e-3, 0, "cpu")
     models = {f"{n} cross convolutions": trained("lanes", sets, schedule, out, cross_convolutions=n) for n in (0, 1, 2)}
     frames = labelled_frames("lanes", data / "lanes/tusimple/val.jsonl")
     compare("lanes", frames, ["accuracy", "fp", "fn"], {name: {"model": path} for name, path in models.items()})

@@ -6,6 +6,7 @@ The camera has a fisheye lens, hangs askew, and lacks an infrared filter.
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,17 +37,17 @@ class Fisheye(View):
     def classes(self, mask: Array, fill: int) -> Array:
         return cv2.remap(mask, *self._sources(), cv2.INTER_NEAREST, borderValue=(fill,))
 
-    def _radially(self, points: Points, curve: np.ufunc) -> Points:
+    def _radially(self, points: Points, curve: Callable[[Array], Array]) -> Points:
         centre, focal = np.divide(self.size, 2), self.size[0] / 2 / BEND
         radius = np.linalg.norm(points - centre, axis=-1, keepdims=True) / focal + 1e-9
-        return np.asarray(
-            centre + (points - centre) * curve(np.minimum(radius, 1.5 if curve is np.tan else 9)) / radius
-        )
+        return np.asarray(centre + (points - centre) * curve(radius) / radius)
 
     def _sources(self) -> tuple[Array, Array]:
         pixels = np.indices(self.size, float).T
         back = View(cv2.invertAffineTransform(self.matrix), self.size)
-        x, y = self._radially(back.points(pixels), np.tan).astype(np.float32).transpose(2, 0, 1)
+        # No ray comes from beyond a right angle.
+        sources = self._radially(back.points(pixels), lambda angle: np.tan(np.minimum(angle, 1.5)))
+        x, y = sources.astype(np.float32).transpose(2, 0, 1)
         return x, y
 
 
