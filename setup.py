@@ -4,5 +4,5 @@ from setuptools import find_namespace_packages, setup
 
 setup(
     packages=find_namespace_packages(include=["perception_nodes", "perception_nodes.*"], exclude=["*.__pycache__"]),
-    package_data={"perception_nodes": ["py.typed", "ros/*.xml", "weights/*"]},
+    package_data={"perception_nodes": ["py.typed", "ros/harness/*.xml", "weights/*"]},
 )

@@ -14,12 +14,7 @@ if TYPE_CHECKING:
 __path__ = extend_path(__path__, __name__)
 
 __all__ = ["EdgeDetector", "LaneDetector", "PerceptionError", "RailDetector"]
-_HOMES = {
-    "EdgeDetector": "edges.detector",
-    "LaneDetector": "lanes.detector",
-    "PerceptionError": "core.errors",
-    "RailDetector": "rail.detector",
-}
+_HOMES = {"EdgeDetector": "edges", "LaneDetector": "lanes", "PerceptionError": "core.errors", "RailDetector": "rail"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,13 +1,22 @@
-"""The list of tasks. Each is a folder with the same module names."""
+"""The list of tasks."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-TASKS = ("lanes", "edges", "rail")
-SWITCHES = "switches"  # rail's second network, which is trained like a task of its own
+from perception_nodes import edges, lanes, rail
+from perception_nodes.core.detector import Detector
+from perception_nodes.core.result import Result
+from perception_nodes.core.settings import ModelSettings
+from perception_nodes.rail.switch_reader import SWITCHES, SwitchReader
+from perception_nodes.task import Task
 
+if TYPE_CHECKING:
+    from perception_nodes.data.labels import Label
 
-def part(task: str, module: str) -> Any:
-    """A task's module, imported on demand so that detecting needs neither torch nor scipy."""
-    folder = "rail.switches" if task == SWITCHES else task
-    return import_module(f"perception_nodes.{folder}.{module}")
+# Code that serves every task sees only what their settings, results and labels have in common.
+AnyTask: TypeAlias = "Task[ModelSettings, Result, Label]"
+AnyDetector = Detector[ModelSettings, Result]
+
+_ALL: list[Task[Any, Any, Any]] = [lanes.TASK, edges.TASK, rail.TASK]
+TASKS: dict[str, AnyTask] = {task.detector.task: task for task in _ALL}
+# Rail has a second network, which is trained like a task's own.
+NETWORKS = {name: task.detector.network_type for name, task in TASKS.items()} | {SWITCHES: SwitchReader.network_type}

@@ -18,7 +18,7 @@ from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.evaluation.outputs import in_process
 from perception_nodes.evaluation.report import span_text
 from perception_nodes.evaluation.scoring import Evaluation, evaluate
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, starting_point, train
 
@@ -26,15 +26,15 @@ NOISE = 25  # grey levels, the standard deviation in each colour
 FIXED = {"otsu_weight": 0.0, "peak_weight": 0.0}  # leaves only `min_strength`
 
 
-def trained(task: str, sets: list[list[LabelledFrame]], schedule: Schedule, out: Path, **changes: Any) -> Path:
+def trained(task: str, sets: list[list[LabelledFrame[Any]]], schedule: Schedule, out: Path, **changes: Any) -> Path:
     path = out / f"{task}_{'_'.join(f'{name}_{value}' for name, value in changes.items())}.onnx"
     if not path.exists():
         train(*starting_point(task, "imagenet", changes=changes), Data(sets, 0.0), schedule, path)
     return path
 
 
-def scored(task: str, frames: list[LabelledFrame], settings: dict[str, Any], noise: float) -> Evaluation:
-    rng, detector = np.random.default_rng(0), part(task, "detector").Detector(**settings)
+def scored(task: str, frames: list[LabelledFrame[Any]], settings: dict[str, Any], noise: float) -> Evaluation:
+    rng, detector = np.random.default_rng(0), TASKS[task].detector(**settings)
 
     def detect(image: Image, _: float) -> Any:
         return detector(np.clip(image + rng.normal(0, noise, image.shape), 0, 255).astype(np.uint8))
@@ -43,7 +43,11 @@ def scored(task: str, frames: list[LabelledFrame], settings: dict[str, Any], noi
 
 
 def compare(
-    task: str, frames: list[LabelledFrame], figures: list[str], variants: dict[str, dict[str, Any]], noise: float = 0
+    task: str,
+    frames: list[LabelledFrame[Any]],
+    figures: list[str],
+    variants: dict[str, dict[str, Any]],
+    noise: float = 0,
 ) -> None:
     """Print each variant's figures, with the 95 % interval of their difference from the first's."""
     first: Evaluation | None = None

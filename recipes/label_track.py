@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 
 from perception_nodes import RailDetector
-from perception_nodes.core.arrays import Array, Image, size_of
+from perception_nodes.core.arrays import GROUND, IGNORE, Array, Image, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import list_images, read_image
-from perception_nodes.core.labels import GROUND, IGNORE, write_labels
+from perception_nodes.core.labels import write_labels
 from perception_nodes.core.polylines import smooth, x_at
 from perception_nodes.rail.labels import Label, Track
 

@@ -17,7 +17,7 @@ import numpy as np
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.core.arrays import Array, Image, Points, Size, size_of
 from perception_nodes.core.labels import write_labels
-from perception_nodes.core.view import View
+from perception_nodes.data.warp import AffineWarp
 
 ROLL = 20  # degrees
 BEND = 1.6  # the tangent of the angle at which the picture's side is seen
@@ -25,7 +25,7 @@ INFRARED = np.array([[0.45, 0.3, 0.1], [0.1, 0.35, 0.15], [0.1, 0.45, 0.55]])  #
 
 
 @dataclass(frozen=True)
-class Fisheye(View):
+class Fisheye(AffineWarp):
     """`matrix` applies after the lens."""
 
     def points(self, points: Points) -> Points:
@@ -44,7 +44,7 @@ class Fisheye(View):
 
     def _sources(self) -> tuple[Array, Array]:
         pixels = np.indices(self.size, float).T
-        back = View(cv2.invertAffineTransform(self.matrix), self.size)
+        back = AffineWarp(cv2.invertAffineTransform(self.matrix), self.size)
         # No ray comes from beyond a right angle.
         sources = self._radially(back.points(pixels), lambda angle: np.tan(np.minimum(angle, 1.5)))
         x, y = sources.astype(np.float32).transpose(2, 0, 1)
@@ -56,8 +56,8 @@ def camera(size: Size) -> Fisheye:
 
 
 def seen_anew(image: Image, label: Any) -> tuple[Image, Any]:
-    view = camera(size_of(image))
-    return view.image(cv2.transform(image, INFRARED)), label.warped(view)
+    warp = camera(size_of(image))
+    return warp.image(cv2.transform(image, INFRARED)), label.warped(warp)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ Run label_track.py into OUT first.
 import argparse
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,26 +17,26 @@ from typing import Any
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Image, size_of
+from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Image, size_of
 from perception_nodes.core.images import read_image, resize, write_image
-from perception_nodes.core.labels import GROUND, IGNORE, OBSTACLE, LabelledFrame, read_labels, write_labels
+from perception_nodes.core.labels import LabelledFrame, read_labels, write_labels
 from perception_nodes.core.polylines import between, polygon_mask
-from perception_nodes.lanes.geometry import extend, lean
-from perception_nodes.tasks import part
+from perception_nodes.lanes.geometry import extend, near_slope
+from perception_nodes.tasks import TASKS
 from perception_nodes.training.augment import shrink
 
 CAMVID_VAL = 50  # the last frames of its training file
 CAMVID_CUTOUTS = {"vehicles": ([8], 48), "people": ([9, 10], 44)}  # classes, least height
 
 
-def frames_of(task: str, *paths: Path) -> list[LabelledFrame]:
-    return [frame for path in paths for frame in read_labels(path, part(task, "labels").Label)]
+def frames_of(task: str, *paths: Path) -> list[LabelledFrame[Any]]:
+    return [frame for path in paths for frame in read_labels(path, TASKS[task].offline().label_type)]
 
 
 def with_obstacles(image: Image, label: Any, boxes: list[list[int]]) -> tuple[Image, Any]:
     """Ground between the outermost lines, and an obstacle in each model-labelled box."""
     # Down to the bottom row, so that the camera's own bonnet is learned as no obstacle.
-    lines = [extend(line, len(image)) for line in sorted(label.lines, key=lean)]
+    lines = [extend(line, len(image)) for line in sorted(label.lines, key=near_slope)]
     for left, right in pairwise(lines):
         label.space[polygon_mask(between(left, right), label.size)] = GROUND
     # The detector sometimes takes the camera's own bonnet for a car.
@@ -52,16 +53,14 @@ def with_obstacles(image: Image, label: Any, boxes: list[list[int]]) -> tuple[Im
 
 
 def culane(folder: Path) -> Iterator[tuple[Path, Image, Any]]:
-    for path in sorted(folder.glob("*/*.lines.txt")):
-        picture = path.with_name(path.name.replace(".lines.txt", ".jpg"))
-        if picture.exists():
-            image = read_image(picture)
-            lines = [np.array(row.split(), float).reshape(-1, 2) for row in path.read_text().splitlines() if row]
-            space = np.full(image.shape[:2], IGNORE, np.uint8)
-            yield picture, image, part("lanes", "labels").Label(space, lines, np.arange(0, 590, 5.0), True, False)
+    """Some clips hold labels without their picture. CULane's lines stop short of the horizon."""
+    for frame in frames_of("lanes", folder):
+        if frame.path.exists():
+            image, label = frame.load()
+            yield frame.path, image, replace(label, rows=np.arange(0, 590, 5.0), exact_ends=False)
 
 
-def save_scenery(frames: Iterable[LabelledFrame], camvid: list[LabelledFrame], out: Path) -> None:
+def save_assets(frames: Iterable[LabelledFrame[Any]], camvid: list[LabelledFrame[Any]], out: Path) -> None:
     for index, frame in enumerate(frames):
         write_image(out / f"{index:04d}.jpg", read_image(frame.path))
     for index, frame in enumerate(camvid):
@@ -76,7 +75,7 @@ def save_scenery(frames: Iterable[LabelledFrame], camvid: list[LabelledFrame], o
                     write_image(out / kind / f"{index:04d}_{blob}.png", sprite[y : y + height, x : x + width])
 
 
-def save_things(bsds: list[LabelledFrame], out: Path) -> None:
+def save_things(bsds: list[LabelledFrame[Any]], out: Path) -> None:
     """Cut out BSDS's compact segments: animals, rocks and whatever else could lie in the way."""
     for index, frame in enumerate(bsds):
         image, label = frame.load()
@@ -91,7 +90,7 @@ def save_things(bsds: list[LabelledFrame], out: Path) -> None:
                 write_image(out / f"{index:04d}_{number}.png", resize(sprite, (96 * width // height, 96)))
 
 
-def relabel(out: Path, frames: Iterable[LabelledFrame], key: str, keep_space: bool = False, **fields: Any) -> None:
+def relabel(out: Path, frames: Iterable[LabelledFrame[Any]], key: str, keep_space: bool = False, **fields: Any) -> None:
     """List other tasks' pictures with fixed fields, such as 'no lanes here'."""
     with out.open("w") as lines:
         for frame in frames:
@@ -120,8 +119,8 @@ def main(data: Path, out: Path, boxes_file: Path, clips: Path) -> None:
     sets = {"bsds500": bsds, "horizon_uav": horizon, "wires": wires, "camvid": camvid, "nordland": nordland}
     for name, frames in sets.items():
         write_labels(out / f"{name}.jsonl", (frame.load() for frame in frames))
-    save_scenery(bsds + horizon[::6] + wires[::2] + camvid[::8] + roads[::5], camvid, out / "scenery")
-    save_things(bsds, out / "scenery/things")
+    save_assets(bsds + horizon[::6] + wires[::2] + camvid[::8] + roads[::5], camvid, out / "assets")
+    save_things(bsds, out / "assets/things")
     others = frames_of("lanes", out / "roads.jsonl", out / "tusimple.jsonl")
     others += frames_of("rail", out / "drives.jsonl", out / "winter.jsonl")
     relabel(out / "others.jsonl", [frame for frame in others if "space" in frame.record], "file", keep_space=True)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from perception_nodes.core.network.base import BaseNetwork, Batch
-from perception_nodes.core.network.layers import ConvNorm, binary_loss, upsample, weighted_mean
-from perception_nodes.core.network.mobile import Pyramid
+from perception_nodes.models.base import BaseNetwork, Batch
+from perception_nodes.models.layers import ConvNorm, upsample
+from perception_nodes.models.losses import binary_loss, weighted_mean
+from perception_nodes.models.mobilenet import Backbone
 
 DINO_WEIGHTS = "facebook/dinov2-small"
 WIDTH, HEADS, PATCH, TAPS = 384, 6, 14, (2, 5, 8, 11)
@@ -69,10 +70,10 @@ class Dino:
         return torch.unflatten(torch.cat(taps, 2), 1, (rows, columns)).permute(0, 3, 1, 2)
 
 
-class Informed(Pyramid):
+class Informed(Backbone):
     """An encoder with DINOv2's features added to its maps at strides 4 to 32. At first they add nothing."""
 
-    def __init__(self, encoder: Pyramid, dino: Dino) -> None:
+    def __init__(self, encoder: Backbone, dino: Dino) -> None:
         super().__init__(list(encoder.stages), encoder.widths)
         self.dino = lambda x: dino(x)  # a copy of this module shares it
         self.gather = nn.Sequential(nn.Dropout2d(0.15), ConvNorm(WIDTH * len(TAPS), 128), ConvNorm(128, 64, 3))

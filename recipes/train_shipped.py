@@ -13,7 +13,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from perception_nodes.core.labels import read_labels
-from perception_nodes.tasks import SWITCHES, part
+from perception_nodes.rail.switch_reader import SWITCHES
+from perception_nodes.tasks import TASKS
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, starting_point, train
 
@@ -34,10 +35,10 @@ class Recipe:
     credits: list[str]
 
     def data(self, task: str, folder: Path) -> Data:
-        kind = part("rail" if task == SWITCHES else task, "labels").Label
+        kind = TASKS["rail" if task == SWITCHES else task].offline().label_type
         sets = [read_labels(folder / f"{name}.jsonl", kind) for name in self.shares]
         credits = [*self.credits, *PHOTOS, *[f"a teacher on {DINO_WEIGHTS}"] * self.taught]
-        return Data(sets, self.rendered, list(self.shares.values()), folder / "scenery", credits)
+        return Data(sets, self.rendered, list(self.shares.values()), folder / "assets", credits)
 
 
 RECIPES = {

@@ -11,7 +11,7 @@ import numpy as np
 from perception_nodes import LaneDetector
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.polylines import x_at
-from perception_nodes.core.scenery.ground import DISTANCES, Ground
+from perception_nodes.data.synthetic.ground import DISTANCES, Ground
 from perception_nodes.lanes.metres import measure
 
 from helpers import scene

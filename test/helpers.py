@@ -3,20 +3,20 @@ from functools import cache
 
 import numpy as np
 
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.tasks import part
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.tasks import TASKS
 
 # Scenes in daylight with a large safe area.
 CLEAR_SEED = {"lanes": 4, "edges": 1, "rail": 1}
 
 
 def scene(task, seed=None, size=(640, 360), time=0.0):
-    return part(task, "scenes").render(CLEAR_SEED[task] if seed is None else seed, size, Scenery(), time)
+    return TASKS[task].offline().render(CLEAR_SEED[task] if seed is None else seed, size, Assets(), time)
 
 
 @cache
 def detector(task):
-    return part(task, "detector").Detector()
+    return TASKS[task].detector()
 
 
 def read_jsonl(path):

@@ -6,7 +6,8 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from perception_nodes.evaluation.bags import HEADER, IMAGE, SECOND
+from perception_nodes.core.sequence import SECOND
+from perception_nodes.io.bags import HEADER, IMAGE
 
 FORMATS = ["sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file", "mcap message"]
 FORMATS += ["ros1", "ros1 bz2", "ros1 lz4"]

@@ -8,7 +8,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from perception_nodes.ros.messages import RESULT_TYPES, image_message
+from perception_nodes.ros.messages import image_message
+from perception_nodes.ros.nodes import NODES
 
 from helpers import scene
 
@@ -22,7 +23,7 @@ class Rig:
         self.heard, self.statuses, self.sent = defaultdict(list), [], 0
         self.clients = {}
         self.image = scene(task)[0]
-        self.listen("result", RESULT_TYPES[task])
+        self.listen("result", NODES[task].result_type)
         sandbox.node.create_subscription(DiagnosticArray, "diagnostics", lambda m: self.statuses.extend(m.status), 10)
 
     def start(self, **parameters):

@@ -9,10 +9,11 @@ from rosbags.highlevel import AnyReader
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.evaluation.bags import SECOND, Bag, PartialError
+from perception_nodes.core.sequence import SECOND
 from perception_nodes.evaluation.inputs import open_input
-from perception_nodes.evaluation.packing import pack
 from perception_nodes.evaluation.playback import moments_of
+from perception_nodes.io.bags import Bag, PartialError
+from perception_nodes.io.packing import pack
 
 from recordings import FORMATS, noise, record
 

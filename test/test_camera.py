@@ -6,7 +6,7 @@ import pytest
 
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.scenery.ground import DISTANCES, Ground, Viewpoint
+from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint
 from perception_nodes.ros.fence import fence
 
 K = np.array([[800.0, 0, 650], [0, 810, 350], [0, 0, 1]])

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
+from perception_nodes.core.arrays import OBSTACLE
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import write_image
-from perception_nodes.core.labels import OBSTACLE, write_labels
-from perception_nodes.core.view import View
-from perception_nodes.rail.targets import targets
+from perception_nodes.core.labels import write_labels
+from perception_nodes.data.warp import AffineWarp
+from perception_nodes.rail.model.targets import targets
 
 from helpers import read_jsonl, scene
 
@@ -128,7 +129,7 @@ def test_railsem19(railsem19, tmp_path):
     np.testing.assert_equal(label.shares(), [share >= 0.5 for share in truth.shares()])
     np.testing.assert_equal([track.left for track in label.tracks], [track.left for track in truth.tracks])
     assert (label.space == OBSTACLE).sum() == 25
-    mirrored = label.warped(View(np.array([[-1.0, 0, 447], [0, 1, 0]]), label.size))
+    mirrored = label.warped(AffineWarp(np.array([[-1.0, 0, 447], [0, 1, 0]]), label.size))
     np.testing.assert_equal(mirrored.shares()[0], label.shares()[0][:, ::-1])
     write_labels(tmp_path / "copy.jsonl", [(image, label)])
     np.testing.assert_equal(labelled_frames("rail", tmp_path / "copy.jsonl")[0].load()[1].classes, label.classes)

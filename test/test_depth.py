@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from perception_nodes import EdgeDetector, PerceptionError
+from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY
 from perception_nodes.core.camera import Lens
-from perception_nodes.core.labels import GROUND, OBSTACLE, SKY
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.edges.depth import NO_READINGS, decode_depth, least_in_cells
 from perception_nodes.edges.scan import ScanSettings, scan

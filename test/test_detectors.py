@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from perception_nodes import EdgeDetector, LaneDetector, PerceptionError
-from perception_nodes.core.labels import OBSTACLE
+from perception_nodes.core.arrays import OBSTACLE
 from perception_nodes.core.polylines import polygon_mask
-from perception_nodes.core.scenery.paint import noise
-from perception_nodes.edges import hazards
+from perception_nodes.data.synthetic.paint import noise
+from perception_nodes.edges.data import augmentation
 
 from helpers import detector, is_simple, scene
 
@@ -83,8 +83,8 @@ def test_the_first_frame_of_a_sequence_stands_alone(task, stamp, size):
 def test_open_sky_shrinks_at_once_and_grows_slowly():
     run, (clear, label) = EdgeDetector(), scene("edges")
     crossed = clear.copy()
-    hazards.lay(
-        crossed, label, np.zeros(3), hazards.cover([np.array([[400, 0], [410, 0], [410, 359], [400, 359]])], clear)
+    augmentation.lay(
+        crossed, label, np.zeros(3), augmentation.cover([np.array([[400, 0], [410, 0], [410, 359], [400, 359]])], clear)
     )
     frames = [clear, crossed, clear, clear, clear]
     areas = [polygon_mask(run(frame, n / 30).safe_area, label.size).sum() for n, frame in enumerate(frames)]
@@ -107,3 +107,8 @@ def test_a_line_that_is_gone_is_not_reported():
     run = LaneDetector()
     assert run(scene("lanes")[0], 0.0).lanes
     assert not run(scene("edges", 0)[0], 0.03).lanes
+
+
+def test_a_misspelt_setting_is_named():
+    with pytest.raises(PerceptionError, match=r"min_confidense is not a setting of lanes; it has .*min_confidence"):
+        LaneDetector(min_confidense=0.5)

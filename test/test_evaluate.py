@@ -9,11 +9,12 @@ from rosbags.highlevel import AnyReader
 
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
-from perception_nodes.core.scoring import quotients
-from perception_nodes.evaluation import intervals, progress, scoring
+from perception_nodes.data.tallies import quotients
+from perception_nodes.evaluation import intervals, scoring
 from perception_nodes.evaluation.outputs import Answer, in_process
-from perception_nodes.evaluation.packing import pack
 from perception_nodes.evaluation.report import Findings, write_results
+from perception_nodes.io import progress
+from perception_nodes.io.packing import pack
 
 from helpers import detector, read_jsonl
 from recordings import record
@@ -122,6 +123,6 @@ def test_intervals_hold_the_truth_though_neighbours_fail_together(monkeypatch):
 
 
 def test_progress_reaches_a_log(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "LOG_PERIOD", -1)
+    monkeypatch.setattr(progress, "LOG_PERIOD_SECONDS", -1)
     assert list(progress.progress("ab", 2, "scoring")) == ["a", "b"]
     assert [line.split()[2] for line in capsys.readouterr().out.splitlines()] == ["1/2", "2/2"]

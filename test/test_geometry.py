@@ -6,25 +6,25 @@ import pytest
 
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import densify, polygon_mask, rescale, smooth, x_at
-from perception_nodes.core.scenery.paint import noise
+from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.edges.geometry import largest_opening, outlines
-from perception_nodes.edges.specks import surroundings
-from perception_nodes.edges.thinning import suppress_non_maxima, thin
+from perception_nodes.edges.matching import thin
+from perception_nodes.edges.safe_area import Sky, continued_wires
+from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
-from perception_nodes.edges.wires import continued_wires
 from perception_nodes.lanes.geometry import positions
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 
 from helpers import is_simple, scene
 
 
 def exact_maps(task, seed):
-    size = part(task, "targets").VIEWS.size
+    size = TASKS[task].offline().warps.size
     _, label = scene(task, seed, size)
-    return label, part(task, "targets").targets(label, np.ones(size[::-1], bool))
+    return label, TASKS[task].offline().targets(label, np.ones(size[::-1], bool))
 
 
 def test_the_simplicity_check_itself():
@@ -66,10 +66,10 @@ def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
         sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
         for sign in (-1, 1):
             cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
-        assert continued_wires(sky > 0.5, surroundings(sky))[78:83, 78:83].any(), angle
+        assert continued_wires(Sky.of(sky), sky > 0.5)[78:83, 78:83].any(), angle
     sky[:] = 1
     sky[100:, 30:90] = 0
-    assert not continued_wires(sky > 0.5, surroundings(sky)).any()
+    assert not continued_wires(Sky.of(sky), sky > 0.5).any()
 
 
 def test_the_largest_opening_goes_round_a_speck():
@@ -94,17 +94,16 @@ def test_a_corridor_gives_a_simple_polygon_within_the_picture():
 
 
 def test_positions_count_outward_and_mirror():
-    lines = [np.array([[320 + lean * 150, 350], [320, 200]]) for lean in (1.1, -3.0, 3.2, -0.2)]
+    lines = [np.array([[320 + slope * 150, 350], [320, 200]]) for slope in (1.1, -3.0, 3.2, -0.2)]
     assert positions(lines) == [1, -2, 2, -1]
     assert positions([line * (-1, 1) for line in lines]) == [-1, 2, -2, 1]
 
 
 def test_ids_stay_with_their_lines_through_a_lane_change():
-    tracker, seen = LaneTracker(), set()
+    tracker, seen = LaneTracker((640, 360)), set()
     for shift in np.linspace(0, 2.2, 30):
         lanes = [Lane(np.array([[320 + (x - shift) * 150, 350], [320, 200]]), 0, 1.0) for x in (-1.1, 1.1, 3.3)]
-        tracker.identify(lanes, 640, 360)
-        seen.add(tuple(lane.id for lane in lanes))
+        seen.add(tuple(lane.id for lane in tracker.lines(lanes, 1 / 30)))
     assert seen == {(1, 2, 3)}
 
 

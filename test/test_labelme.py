@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
+from perception_nodes.core.arrays import GROUND, IGNORE, NOT_SKY, OBSTACLE, SKY
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.labels import GROUND, IGNORE, NOT_SKY, OBSTACLE, SKY
 from perception_nodes.evaluation import selection
 from perception_nodes.evaluation.inputs import Frame
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from drives import drive, lane_errors
 
 from perception_nodes import LaneDetector, PerceptionError
 from perception_nodes.core.camera import Lens, Mounting
@@ -13,6 +12,8 @@ from perception_nodes.lanes import metres as lanes
 from perception_nodes.lanes.result import Lane, LaneResult
 from perception_nodes.rail import metres as rail
 from perception_nodes.rail.result import RailResult, Switch
+
+from drives import drive, lane_errors
 
 LENS = Lens(np.array([[900.0, 0, 639.5], [0, 900, 359.5], [0, 0, 1]]))
 MOUNTING = Mounting(camera_height=2.0, camera_pitch=0.1)

@@ -4,7 +4,7 @@ import pytest
 
 from perception_nodes import LaneDetector, PerceptionError
 from perception_nodes.core.model_file import FORMAT_VERSION, default_model, seal
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 
 from helpers import detector, scene
 
@@ -21,10 +21,12 @@ def test_shipped_models_are_small_valid_and_say_what_they_saw(task):
 
 @pytest.mark.parametrize("size", [(640, 360), (300, 500)])
 def test_the_back_ends_agree(task, size):
-    default, torch = detector(task).backend, part(task, "detector").Detector(backend="torch").backend
+    default, torch = detector(task).backend, TASKS[task].detector(backend="torch").backend
     image, _ = scene(task, size=default.card.preprocessing.input_size(size))
-    for ours, theirs in zip(default(image), torch(image), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=2e-3)
+    ours, theirs = default(image), torch(image)
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], atol=2e-3)
 
 
 @pytest.mark.parametrize(

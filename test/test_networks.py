@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from perception_nodes.edges.network import SeparableResidual, eight_direction_difference
-from perception_nodes.lanes.network import CrossConvolution, DualBranchUpsampling
-from perception_nodes.rail.network import ASPP
-from perception_nodes.rail.query_network import MaskQueries
-from perception_nodes.rail.switches.network import CBAM, MultiscaleAttention, triplet_loss
-from perception_nodes.rail.xception_network import SepECA
-from perception_nodes.tasks import part
+from perception_nodes.edges.model.network import SeparableResidual, eight_direction_difference
+from perception_nodes.lanes.model.network import CrossConvolution, DualBranchUpsampling
+from perception_nodes.rail.model.network import ASPP
+from perception_nodes.rail.model.queries import MaskQueries
+from perception_nodes.rail.model.switch_network import CBAM, MultiscaleAttention, triplet_loss
+from perception_nodes.rail.model.xception import SepECA
+from perception_nodes.tasks import NETWORKS
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +96,6 @@ def test_triplet_loss_on_worked_values():
     [("lanes", (14.7, 14.8)), ("edges", (1.3, 1.6)), ("rail", (20, 24)), ("switches", (23, 26))],
 )
 def test_the_paper_encoders_have_the_published_sizes(task, millions):
-    kind = part(task, "network").Network
+    kind = NETWORKS[task]()
     with torch.device("meta"):
         assert millions[0] < size(kind(**kind.presets["paper"]).encoder) / 1e6 < millions[1]

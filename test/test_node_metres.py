@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
-from drives import shot
 from geometry_msgs.msg import PolygonStamped
 from nav_msgs.msg import Path
 from perception_nodes.msg import LaneMetres, ObstacleMetres, TrackMetres
@@ -17,9 +16,10 @@ from perception_nodes.core.camera import Lens
 from perception_nodes.edges.scan import scan
 from perception_nodes.lanes import metres as lanes
 from perception_nodes.rail import metres as rail
+from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.messages import byte_array
-from perception_nodes.ros.sandbox import Sandbox
 
+from drives import shot
 from helpers import CLEAR_SEED, detector
 from rig import Rig
 

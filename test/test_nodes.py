@@ -21,8 +21,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.model_file import default_model
-from perception_nodes.ros.messages import byte_array, to_record
-from perception_nodes.ros.sandbox import Sandbox
+from perception_nodes.ros.harness.replay import to_record
+from perception_nodes.ros.harness.sandbox import Sandbox
+from perception_nodes.ros.messages import byte_array
 
 from helpers import detector, scene
 from rig import WAIT, Rig

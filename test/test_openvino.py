@@ -8,13 +8,13 @@ import pytest
 from perception_nodes import LaneDetector, PerceptionError
 from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import polygon_mask
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 
 from helpers import detector, scene
 
 
 def test_it_agrees_with_onnx_runtime_and_reports_no_usage(task):
-    run, masks, areas = part(task, "detector").Detector(backend="openvino"), [], []
+    run, masks, areas = TASKS[task].detector(backend="openvino"), [], []
     assert run.backend.card == detector(task).backend.card
     for seed in range(12):
         image = scene(task, seed, (640, 360) if seed % 2 else (480, 360))[0]

@@ -9,9 +9,9 @@ from torch.utils.data import default_collate
 
 from perception_nodes.core.backends import open_backend
 from perception_nodes.core.settings import ModelSettings
-from perception_nodes.ros.messages import to_record
-from perception_nodes.ros.sandbox import Sandbox
-from perception_nodes.tasks import part
+from perception_nodes.ros.harness.replay import to_record
+from perception_nodes.ros.harness.sandbox import Sandbox
+from perception_nodes.tasks import NETWORKS, TASKS
 from perception_nodes.training.export import export
 from perception_nodes.training.run import Data, starting_point
 
@@ -34,12 +34,12 @@ def test_paper_learns_exports_and_runs_in_the_node(name, tmp_path):
 
     model, image = tmp_path / "paper.onnx", batch["image"][0].byte()
     export(network, card, model)
-    exported = open_backend(name, "", ModelSettings(model=str(model)))
+    exported = open_backend(name, ModelSettings(model=str(model)), NETWORKS[name])
     assert exported.card.preset == "paper"
-    for found, expected in zip(exported(image.numpy()), network.eval()(image[None]), strict=True):
-        np.testing.assert_allclose(found, expected[0].detach(), atol=1e-3)
+    for output, expected in zip(network.outputs, network.eval()(image[None]), strict=True):
+        np.testing.assert_allclose(exported(image.numpy())[output], expected[0].detach(), atol=1e-3)
 
     task, setting = ("rail", {"switch_model": str(model)}) if name == "switches" else (name, {"model": str(model)})
     with Sandbox() as sandbox:
         rig = Rig(sandbox, task).plug_in().start(**setting)
-        assert to_record(rig.answer()) == part(task, "detector").Detector(**setting)(rig.image).to_json()
+        assert to_record(rig.answer()) == TASKS[task].detector(**setting)(rig.image).to_json()

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
-from perception_nodes.core.labels import OBSTACLE, SKY
+from perception_nodes.core.arrays import OBSTACLE, SKY
 from perception_nodes.core.polylines import polygon_mask
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.core.scenery.stage import obstruct
-from perception_nodes.core.scoring import safe_way_tallies
-from perception_nodes.core.view import View
-from perception_nodes.edges import hazards
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.synthetic.stage import obstruct
+from perception_nodes.data.tallies import safe_way_tallies
+from perception_nodes.data.warp import AffineWarp
+from perception_nodes.edges.data import augmentation
 from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.metrics import tusimple
 
 from helpers import detector
-from prepare_data import save_scenery
+from prepare_data import save_assets
 
 # Of a 1280 x 720 frame: left, top, width and height of what is kept, and the scale.
 CAMERAS = {
@@ -35,7 +35,9 @@ def lane_accuracy(image, label, camera):
     left, top, width, height, scale = CAMERAS[camera]
     seen = cv2.resize(image[top : top + height, left : left + width], None, None, scale, scale, cv2.INTER_AREA)
     result = detector("lanes")(cv2.cvtColor(seen, cv2.COLOR_BGR2GRAY) if camera == "grey" else seen)
-    back = View(np.array([[1 / scale, 0, left + 0.5 / scale - 0.5], [0, 1 / scale, top + 0.5 / scale - 0.5]]), None)
+    back = AffineWarp(
+        np.array([[1 / scale, 0, left + 0.5 / scale - 0.5], [0, 1 / scale, top + 0.5 / scale - 0.5]]), None
+    )
     label = replace(label, rows=label.rows[(label.rows >= top) & (label.rows < top + height)])
 
     def visible(lines):
@@ -55,7 +57,7 @@ def test_lanes_hold_up_with_another_camera(data):
 
 
 def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
-    rng, overlaps = np.random.default_rng(0), {hazards.wires: [], hazards.aircraft: []}
+    rng, overlaps = np.random.default_rng(0), {augmentation.wires: [], augmentation.aircraft: []}
     for frame in labelled_frames("edges", data / "edges/horizon_uav/test.jsonl"):
         for draw, found in overlaps.items():
             image, label = frame.load()
@@ -94,12 +96,12 @@ def test_real_pictures_of_other_things_have_no_safe_area(task, sets, data):
 @pytest.mark.parametrize(("task", "name"), [("lanes", "lanes/tusimple"), ("rail", "rail/nordland")])
 def test_obstacles_pasted_on_real_frames_end_the_safe_area(task, name, data, tmp_path):
     streets = labelled_frames("edges", data / "edges/camvid/test.jsonl")
-    save_scenery(streets[:10], streets, tmp_path)
-    rng, scenery, tally = np.random.default_rng(0), Scenery(tmp_path), 0
+    save_assets(streets[:10], streets, tmp_path)
+    rng, assets, tally = np.random.default_rng(0), Assets(tmp_path), 0
     for frame in labelled_frames(task, data / name / "test.jsonl") * 3:
         image, label = frame.load()
         if way := ego_lane(label.lines, len(image)) if task == "lanes" else label.corridor(label.ego):
-            obstruct(rng, scenery, image, label.space, way, 3.5 if task == "lanes" else 1.5)
+            obstruct(rng, assets, image, label.space, way, 3.5 if task == "lanes" else 1.5)
             safe = polygon_mask(detector(task)(image).safe_area, label.size)
             tally += safe_way_tallies(safe, way, label.space)["obstacles_overrun"]
     print("{}: {:.0f} of {:.0f} obstacles overrun".format(task, *tally))

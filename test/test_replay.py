@@ -7,10 +7,10 @@ import threading
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
-from perception_nodes.evaluation.bags import Bag
-from perception_nodes.evaluation.packing import pack
-from perception_nodes.ros.replay import LockStep, from_bag
-from perception_nodes.ros.sandbox import Sandbox
+from perception_nodes.io.bags import Bag
+from perception_nodes.io.packing import pack
+from perception_nodes.ros.harness.replay import LockStep, from_bag
+from perception_nodes.ros.harness.sandbox import Sandbox
 
 # The least that the polylines, the mask and the safe area must score: a little below the shipped weights.
 RENDERED = {

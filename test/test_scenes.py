@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from perception_nodes.core.labels import OBSTACLE, read_labels, write_labels
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.lanes.dashboard import add_dashboard
-from perception_nodes.tasks import part
+from perception_nodes.core.arrays import OBSTACLE
+from perception_nodes.core.labels import read_labels, write_labels
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.lanes.data.augmentation import add_dashboard
+from perception_nodes.tasks import TASKS
 
 from helpers import scene
 
@@ -39,11 +40,11 @@ def test_any_aspect(task, size):
 def test_photographs_are_used(task, tmp_path):
     cv2.imwrite(str(tmp_path / "magenta.png"), np.full((90, 120, 3), (255, 0, 255), np.uint8))
 
-    def magenta(scenery):
-        images = np.array([part(task, "scenes").render(seed, (160, 128), scenery)[0] for seed in range(12)], int)
+    def magenta(assets):
+        images = np.array([TASKS[task].offline().render(seed, (160, 128), assets, 0.0)[0] for seed in range(12)], int)
         return (np.minimum(images[..., 0], images[..., 2]) - images[..., 1] > 110).mean()
 
-    assert magenta(Scenery(tmp_path)) > 0.03 + 3 * magenta(Scenery())
+    assert magenta(Assets(tmp_path)) > 0.03 + 3 * magenta(Assets())
 
 
 def test_lane_labels_lie_on_the_paint():
@@ -61,7 +62,7 @@ def test_lane_labels_lie_on_the_paint():
 def test_labels_survive_their_file(task, tmp_path):
     scenes = [scene(task, seed) for seed in range(4)]
     write_labels(tmp_path / "labels.jsonl", scenes)
-    frames = read_labels(tmp_path / "labels.jsonl", part(task, "labels").Label)
+    frames = read_labels(tmp_path / "labels.jsonl", TASKS[task].offline().label_type)
     for frame, (image, label) in zip(frames, scenes, strict=True):
         read_image, read_label = frame.load()
         assert np.array_equal(read_image, image)
@@ -74,7 +75,7 @@ def test_a_dashboard_ends_the_lines_and_hides_only_the_bottom():
     for seed in range(20):
         before, old = scene("lanes", seed)
         image, label = deepcopy((before, old))
-        add_dashboard(rng, Scenery(None), image, label)
+        add_dashboard(rng, Assets(None), image, label)
         upper = int(0.75 * len(image))
         assert (image != before).any()
         assert (image[:upper] == before[:upper]).all()

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.labels import GROUND, IGNORE, OBSTACLE
-from perception_nodes.core.scoring import Output, quotients, safe_way_tallies
+from perception_nodes.data.tallies import Output, quotients, safe_way_tallies
 from perception_nodes.edges import labels as edge_labels
 from perception_nodes.edges import metrics as edge_metrics
 from perception_nodes.edges.matching import Matcher

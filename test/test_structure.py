@@ -13,13 +13,24 @@ from perception_nodes.tasks import TASKS
 from write_reference import reference
 
 ROOT = Path(__file__).parents[1]
+INNER = {"core", "data", "models", "task"}
+OUTER = {*INNER, *TASKS, "tasks", "io"}
 MAY_USE = {
     "core": {"core"},
-    **{task: {"core", task} for task in TASKS},
-    "training": {"core", "tasks", "training"},
-    "evaluation": {"core", "tasks", "evaluation"},
-    "ros": {"core", "tasks", "evaluation", "ros", "msg"},
+    "data": {"core", "data"},
+    "models": {"core", "models"},
+    "io": {"core", "data", "io"},
+    **{task: {*INNER, task} for task in TASKS},
+    "evaluation": {*OUTER, "evaluation"},
+    "training": {*OUTER, "evaluation", "training", "teacher"},
+    "teacher": {*OUTER, "evaluation", "training", "teacher"},
+    "benchmark": {*OUTER, "benchmark"},
+    "ros": {*OUTER, "benchmark", "evaluation", "ros", "msg"},
 }
+# The first is in `core` because the manual shows it there, and the second opens the torch back end on demand.
+EXCEPTIONS = {"core/labels.py": {"data"}, "core/backends.py": {"models"}}
+OFFLINE = {"benchmark", "cli", "data", "evaluation", "harness", "io", "model", "models", "teacher", "training"}
+OFFLINE |= {"labels", "matching", "metrics"}
 
 
 def imports():
@@ -37,11 +48,12 @@ def test_imports_point_inward():
     for path, name in found:
         folder = path.parts[0]
         if name[0] == "perception_nodes" and folder != "cli":
-            assert name[1] in MAY_USE[folder], f"{path} imports {name}"
+            assert name[1] in MAY_USE[folder] | EXCEPTIONS.get(str(path), set()), f"{path} imports {name}"
         if name[0] == "rclpy" or name[0].endswith(("_msgs", "_interfaces")):
             assert folder == "ros", f"{path} imports {name}"
         if name[0] == "torch":
-            assert folder == "training" or "network" in str(path), f"{path} imports torch"
+            assert {"benchmark", "model", "models", "teacher", "training"} & {*path.parts}, f"{path} imports torch"
+        assert name[0] != "unittest", f"{path} imports {name}"
 
 
 def loaded_after(code):
@@ -61,12 +73,15 @@ def test_detecting_needs_neither_ros_nor_torch():
     assert not loaded & {"rclpy", "torch", "scipy", "rosbags"}
 
 
-def test_a_node_does_not_import_torch():
+def test_a_node_loads_no_training_label_or_scoring_code():
     loaded = loaded_after(
         "import rclpy\nfrom perception_nodes.ros.nodes import NODES\nrclpy.init()\n"
         "for kind in NODES.values():\n    node = kind(); node.trigger_configure(); assert not node.failure"
     )
     assert not loaded & {"torch", "scipy", "rosbags"}
+    ours = [name for name in loaded if name.startswith("perception_nodes.")]
+    assert "perception_nodes.rail.safe_area" in ours
+    assert [name for name in ours if OFFLINE & {*name.split(".")}] == []
 
 
 def test_parameter_files_and_tables_are_current():

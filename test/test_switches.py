@@ -10,18 +10,18 @@ import pytest
 
 from perception_nodes import RailDetector
 from perception_nodes.core.polylines import rescale, x_at
-from perception_nodes.core.scenery.paint import noise
-from perception_nodes.core.scoring import Output
-from perception_nodes.core.targets import pooled
+from perception_nodes.data.synthetic.paint import noise
+from perception_nodes.data.tallies import Output
+from perception_nodes.models.targets import pooled
 from perception_nodes.rail import metrics
-from perception_nodes.rail.forks import forks
+from perception_nodes.rail.data.augmentation import add_turnout
+from perception_nodes.rail.data.forks import forks
+from perception_nodes.rail.data.layout import Turnout
 from perception_nodes.rail.geometry import TrackMap
-from perception_nodes.rail.grafting import graft_turnout
 from perception_nodes.rail.labels import Label, Track
-from perception_nodes.rail.layout import Turnout
+from perception_nodes.rail.model.targets import route_maps
 from perception_nodes.rail.routing import Router
-from perception_nodes.rail.switches.evidence import Evidence
-from perception_nodes.rail.targets import route_maps
+from perception_nodes.rail.tracking import Evidence
 
 from helpers import detector, scene
 
@@ -147,7 +147,7 @@ def plain_scenes_with_turnouts(count):
     for seed in range(100, 1000):
         if (label := scene("rail", seed, (160, 90))[1]).ego and len(label.tracks) == 1:
             image, label = scene("rail", seed, (1280, 720))
-            graft_turnout(rng, image, label, True, 2)
+            add_turnout(rng, image, label, True, 2)
             if (found := forks(label)) and found[0].blades_in_view:
                 yield image, label
                 if not (count := count - 1):
@@ -188,3 +188,4 @@ def test_real_facing_switches_are_read_and_never_wrong(data):
             if number >= switch["frames"][0]:
                 said += [found.direction for found in run(image, number / 30).switches[:1]]
         assert set(said) - {"unknown"} == {switch["direction"]}
+        assert said.count(switch["direction"]) >= 0.7 * (switch["frames"][1] - switch["frames"][0] + 1)

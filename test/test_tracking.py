@@ -2,17 +2,17 @@
 
 import numpy as np
 import pytest
-from drives import drive, jitter, line_errors
 
 from perception_nodes import LaneDetector
-from perception_nodes.core.labels import GROUND, OBSTACLE
+from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.polylines import x_at
 from perception_nodes.lanes.labels import Label
-from perception_nodes.lanes.targets import VIEWS, targets
+from perception_nodes.lanes.model.targets import WARPS, targets
 
+from drives import drive, jitter, line_errors
 from helpers import scene
 
-WIDTH, HEIGHT = VIEWS.size
+WIDTH, HEIGHT = WARPS.size
 ROAD = (-5.25, -1.75, 1.75, 5.25)
 
 
@@ -22,7 +22,7 @@ class Road:
     def __init__(self, rate=30):
         self.detector, self.rate, self.frames = LaneDetector(), rate, 0
         self.card, self.detector.backend = self.detector.backend.card, self
-        self.image = scene("lanes", size=VIEWS.size)[0]
+        self.image = scene("lanes", size=WARPS.size)[0]
 
     def __call__(self, image):
         return self.maps
@@ -34,9 +34,8 @@ class Road:
             space[HEIGHT // 2 : 3 * HEIGHT // 4, WIDTH // 2 - 20 : WIDTH // 2 + 20] = OBSTACLE
         label = Label(space, [line[np.abs(line[:, 0] - WIDTH / 2) < WIDTH / 2] for line in lines], rows)
         maps = targets(label, np.ones(space.shape, bool))
-        self.maps = [
-            np.array([maps[name] for name in names]) for names in (("line", "ego", "blocked"), ("offset", "slope"))
-        ]
+        outputs = {"scores": ("line", "ego", "blocked"), "steps": ("offset", "slope")}
+        self.maps = {output: np.array([maps[name] for name in names]) for output, names in outputs.items()}
         self.frames += 1
         return self.detector(self.image, self.frames / self.rate)
 

@@ -9,13 +9,13 @@ import pytest
 import torch
 from torch.utils.data import default_collate
 
+from perception_nodes.core.arrays import OBSTACLE
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.labels import OBSTACLE
 from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import x_at
-from perception_nodes.core.view import ViewRange
-from perception_nodes.tasks import part
-from perception_nodes.training.augment import random_view
+from perception_nodes.data.warp import WarpRange
+from perception_nodes.tasks import TASKS
+from perception_nodes.training.augment import random_warp
 from perception_nodes.training.loop import Schedule, Trainer
 from perception_nodes.training.run import Data, starting_point
 from perception_nodes.training.splitting import split
@@ -71,10 +71,11 @@ def test_train_writes_a_model_that_detect_uses(task, tmp_path, perception):
     assert perception("train", task, labels, "--steps", 2, "--batch", 2, "--out", model)[0] == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "mine.jsonl", "mine.onnx"]
 
-    tuned, shipped = part(task, "detector").Detector(model=model).backend, detector(task).backend
+    tuned, shipped = TASKS[task].detector(model=model).backend, detector(task).backend
     assert tuned.card.training_data == [*shipped.card.training_data, "mine.jsonl (2 frames)"]
     image, _ = scene(task, size=tuned.card.preprocessing.input_size((640, 640)))
-    change = np.abs(tuned(image)[0] - shipped(image)[0]).mean()
+    first = next(iter(shipped(image)))
+    change = np.abs(tuned(image)[first] - shipped(image)[first]).mean()
     assert 0 < change < 0.05  # it trained, and from the shipped weights
     assert b"/perception_nodes/" not in model.read_bytes()  # no source paths
     assert perception("detect", task, tmp_path / "mine/images", "--model", model, "--out", tmp_path / "out")[0] == 0
@@ -97,7 +98,7 @@ def test_labels_move_with_the_picture():
     rng, (_, label) = np.random.default_rng(0), scene("rail")
     label.space[:] = np.where(label.corridor(label.ego).coverage(label.size) > 0.5, OBSTACLE, 255)
     for _ in range(20):
-        moved = label.warped(random_view(rng, label.size, ViewRange((448, 256), (0.6, 1.1), 6)))
+        moved = label.warped(random_warp(rng, label.size, WarpRange((448, 256), (0.6, 1.1), 6)))
         by_map, by_lines = moved.space == OBSTACLE, moved.corridor(moved.ego).coverage(moved.size) > 0.5
         rows = np.flatnonzero(by_lines.any(axis=1))[:-15]
         assert (by_map & by_lines)[rows].sum() > 0.93 * (by_map | by_lines)[rows].sum()
@@ -138,7 +139,7 @@ def test_two_processes_train_one_model_and_score_it(tmp_path, perception):
     assert first == second
     assert done.stdout.count("2 validation frames:") == done.stdout.count("  accuracy ") == 1
     assert "before   after" in done.stdout
-    assert part("lanes", "detector").Detector(model=model).backend.card.training_data[-1] == "mine.jsonl (8 frames)"
+    assert TASKS["lanes"].detector(model=model).backend.card.training_data[-1] == "mine.jsonl (8 frames)"
 
 
 @pytest.mark.parametrize(

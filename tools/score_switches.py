@@ -13,29 +13,30 @@ import numpy as np
 
 from perception_nodes import RailDetector
 from perception_nodes.core.arrays import Image, Size
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.core.scoring import Tallies
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.tallies import Tallies
 from perception_nodes.evaluation.outputs import output_of
-from perception_nodes.rail import metrics, scenes
-from perception_nodes.rail.forks import forks
+from perception_nodes.rail import metrics
+from perception_nodes.rail.data import synthetic
+from perception_nodes.rail.data.forks import forks
 from perception_nodes.rail.labels import Label
 
 WITHIN = 30.0  # metres
 
 
-def near_switch(seed: int, size: Size, scenery: Scenery) -> tuple[Image, Label] | None:
-    with patch.object(scenes, "label_of", wraps=scenes.label_of) as labelling:
-        image, label = scenes.render(seed, size, scenery)
+def near_switch(seed: int, size: Size, assets: Assets) -> tuple[Image, Label] | None:
+    with patch.object(synthetic, "label_of", wraps=synthetic.label_of) as labelling:
+        image, label = synthetic.render(seed, size, assets)
     ground, on_route = labelling.call_args.args[0].ground, [fork for fork in forks(label) if fork.on_route]
     if on_route and on_route[0].blades_in_view and np.interp(on_route[0].row, ground.rows, ground.distance) <= WITHIN:
         return image, label
     return None
 
 
-def frames(first: int, scenery: Scenery) -> Iterator[tuple[Image, Label]]:
+def frames(first: int, assets: Assets) -> Iterator[tuple[Image, Label]]:
     for seed in count(first):
         # A small picture shows cheaply whether the large one is worth drawing.
-        if near_switch(seed, (320, 180), scenery) and (found := near_switch(seed, (1280, 720), scenery)):
+        if near_switch(seed, (320, 180), assets) and (found := near_switch(seed, (1280, 720), assets)):
             yield found
 
 
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument("--photos", type=Path, help="as for `perception render`")
     options = parser.parse_args()
     detector, totals = RailDetector(), Tallies()
-    for image, label in islice(frames(options.seed, Scenery(options.photos)), options.frames):
+    for image, label in islice(frames(options.seed, Assets(options.photos)), options.frames):
         for name, tally in metrics.score(output_of(detector(image)), label).items():
             totals[name] = totals.get(name, 0) + tally
     for name, value in metrics.summarise(totals).items():

@@ -11,11 +11,11 @@ from pathlib import Path
 from builtin_interfaces.msg import Time
 from std_msgs.msg import Header
 
-from perception_nodes.core.scenery.photos import Scenery
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.ros.harness.replay import LockStep
+from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.messages import image_message
-from perception_nodes.ros.replay import LockStep
-from perception_nodes.ros.sandbox import Sandbox
-from perception_nodes.tasks import TASKS, part
+from perception_nodes.tasks import TASKS
 
 READINGS = 10
 MAX_GROWTH = 5.0  # megabytes, after the first reading
@@ -27,8 +27,8 @@ def resident_megabytes(pid: int) -> float:
 
 def soak(task: str, frames: int) -> float:
     """The growth in megabytes."""
-    draw = part(task, "scenes").render
-    images = [draw(n // 10, (640, 360), Scenery(), n % 10 / 30)[0] for n in range(100)]
+    draw = TASKS[task].offline().render
+    images = [draw(n // 10, (640, 360), Assets(), n % 10 / 30)[0] for n in range(100)]
     readings = []
     with Sandbox() as sandbox:
         node = LockStep(sandbox, task, {})

@@ -8,7 +8,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from perception_nodes.cli.options import add_labels, add_task, labelled_frames
-from perception_nodes.evaluation.progress import progress
+from perception_nodes.io.packing import CAMERA_TOPIC, pack
+from perception_nodes.io.progress import progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +19,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.packing import CAMERA_TOPIC, pack
 
     frames = [frame for path in options.labels for frame in labelled_frames(options.task, path)]
     pack(progress(frames, len(frames), "packing"), options.out)

@@ -11,6 +11,7 @@ from pathlib import Path
 from perception_nodes.cli.evaluate import Playing, score
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
+from perception_nodes.io.packing import pack
 from perception_nodes.tasks import TASKS
 
 SCENES, FRAMES, SIZE = 8, 4, (640, 360)
@@ -21,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.packing import pack
 
     print(f"Rendered frames: {SCENES} scenes of {FRAMES} for each task. Intervals are 95 %.")
     with tempfile.TemporaryDirectory() as scratch:

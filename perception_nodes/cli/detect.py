@@ -10,21 +10,17 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from perception_nodes.cli.options import add_settings, add_task, add_topic, settings_of
 from perception_nodes.core.arrays import Image
-from perception_nodes.core.detector import Detector
-from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import replacing
 from perception_nodes.core.images import write_image
 from perception_nodes.core.result import Result
-from perception_nodes.evaluation.progress import progress
-from perception_nodes.evaluation.video import video_file
-from perception_nodes.tasks import part
-
-if TYPE_CHECKING:
-    from perception_nodes.evaluation.inputs import Frame
+from perception_nodes.evaluation.inputs import Frame, open_input
+from perception_nodes.io.progress import progress
+from perception_nodes.io.video import video_file
+from perception_nodes.tasks import TASKS, AnyDetector
 
 VIDEO = "overlay.mp4"
 
@@ -40,11 +36,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
 
 
-def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.inputs import open_input
+def run(options: Namespace, on_result: Callable[[], None] = lambda: None) -> None:
 
     source = open_input(options.input, options.topic, options.sequence)
-    detector = part(options.task, "detector").Detector(**settings_of(options))
+    detector = TASKS[options.task].detector(**settings_of(options))
     out, folders = options.out, (*detector.result_type.maps, "overlay")
     held = (options.input if options.input.is_dir() else options.input.parent).resolve()
     if not options.no_images and held in [(out / name).resolve() for name in folders]:
@@ -63,6 +58,7 @@ def run(options: Namespace) -> None:
                 result = _detect(detector, frame, None if options.no_images else out, film)
                 print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
                 frames += 1
+                on_result()
                 if result.status == "bad_frame":
                     faults.append(result.reason if frame.name in result.reason else f"{options.input}: {result.reason}")
         except (PerceptionError, KeyboardInterrupt) as error:
@@ -76,20 +72,16 @@ def run(options: Namespace) -> None:
     print(f"{frames} frame{'s' * (frames != 1)}: {out / 'results.jsonl'}" + f", {out / VIDEO}" * options.video)
 
 
-def _detect(
-    detector: Detector[Any, Result], frame: "Frame", out: Path | None, film: Callable[[Image], None] | None
-) -> Result:
+def _detect(detector: AnyDetector, frame: Frame, out: Path | None, film: Callable[[Image], None] | None) -> Result:
     """One frame's result. Its images go into `out`, and its overlay to `film`."""
-    try:
-        image = frame.decode()
-        result = detector(image, frame.seconds)
-    except BadFrameError as error:
-        return detector.nothing((0, 0), "bad_frame", str(error))
+    image, result = detector.decode_and_detect(frame.decode, frame.seconds)
+    if image is None:
+        return result
     if out or film:
         overlay = result.overlay(image)
     if out:
         for name in result.maps:
-            write_image(out / name / f"{frame.name}.png", getattr(result, name)())
+            write_image(out / name / f"{frame.name}.png", result.map(name))
         write_image(out / "overlay" / f"{frame.name}.jpg", overlay)
     if film:
         film(overlay)

@@ -13,18 +13,20 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perception_nodes.cli.options import add_labels, add_settings, add_task, add_topic, settings_of
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_checked_labels
-from perception_nodes.evaluation.progress import progress
-from perception_nodes.tasks import part
-
-if TYPE_CHECKING:
-    from perception_nodes.evaluation.bags import Bag
-    from perception_nodes.evaluation.outputs import Answer
-    from perception_nodes.evaluation.report import Findings
+from perception_nodes.data.labels import Label
+from perception_nodes.evaluation import report, scoring
+from perception_nodes.evaluation.outputs import Answer, in_process, library_for
+from perception_nodes.evaluation.playback import play_bags
+from perception_nodes.evaluation.report import Findings, span_text
+from perception_nodes.io.bags import Bag
+from perception_nodes.io.packing import new_bag
+from perception_nodes.io.progress import progress
+from perception_nodes.tasks import TASKS
 
 SHIPPED = "shipped"
 
@@ -67,17 +69,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def score(
     task: str, labels: list[Path], out: Path, settings: dict[str, Any], playing: Playing, compare: str | None = None
-) -> "Findings":
+) -> Findings:
     """Evaluate, print the scores and write the report."""
-    from perception_nodes.evaluation import report, scoring
-    from perception_nodes.evaluation.bags import Bag
-    from perception_nodes.evaluation.packing import new_bag
 
-    sets = [read_checked_labels(path, part(task, "labels").Label) for path in dict.fromkeys(labels)]
+    sets = [read_checked_labels(path, TASKS[task].offline().label_type) for path in dict.fromkeys(labels)]
     frames = [frame for found, _ in sets for frame in found]
     models = [settings] + ([{**settings, "model": "" if compare == SHIPPED else compare}] if compare else [])
     for model in models:
-        part(task, "detector").Detector(**model)  # a bad model is our error, now, and not the node's later
+        TASKS[task].detector(**model)  # A bad model is our error, now, and not the node's later.
     topics = frozenset(frame.record["topic"] for frame in frames if "topic" in frame.record)
     bags = [Bag(path, playing.topic, topics) for path in playing.bags]
     through = "the node" if bags and playing.node else "the library"
@@ -91,10 +90,12 @@ def score(
     for model in models:
         with ExitStack() as stack:
             record = playing.record if model is settings else None
-            writer = stack.enter_context(new_bag(record, compressed=True)) if record else None  # masks are mostly zeros
+            # Masks are mostly zeros.
+            writer = stack.enter_context(new_bag(record, compressed=True)) if record else None
             findings.partial = []
             answers = _answers(task, model, frames, bags, playing.node, writer, findings.partial)
-            evaluation = scoring.evaluate(task, stack.enter_context(closing(answers)), pictured)  # closing ends a node
+            # Closing the answers ends a node.
+            evaluation = scoring.evaluate(task, stack.enter_context(closing(answers)), pictured)
         findings.models.append(model.get("model") or "shipped weights")
         findings.evaluations.append(evaluation)
         pictured = {picture.number for picture in evaluation.worst}
@@ -105,32 +106,29 @@ def score(
 def _answers(
     task: str,
     settings: dict[str, Any],
-    frames: list[LabelledFrame],
-    bags: list["Bag"],
+    frames: list[LabelledFrame[Label]],
+    bags: list[Bag],
     node: bool,
     writer: Any,
     faults: list[str],
-) -> Generator["Answer", None, None]:
-    from perception_nodes.evaluation.outputs import in_process, library_for
-    from perception_nodes.evaluation.playback import play_bags
+) -> Generator[Answer, None, None]:
 
-    make_detector = partial(part(task, "detector").Detector, **settings)
+    make_detector = partial(TASKS[task].detector, **settings)
     if not bags:
         yield from progress(in_process(make_detector(), frames), len(frames), "scoring")
     elif not node:
         yield from play_bags(bags, frames, partial(library_for, make_detector), faults)
     else:
         try:
-            from perception_nodes.ros.recorder import Recorder
-            from perception_nodes.ros.replay import node_for
+            from perception_nodes.ros.harness.recorder import Recorder
+            from perception_nodes.ros.harness.replay import node_for
         except ImportError as error:
             cure = "add --no-node, or source a ROS 2 workspace in which this package is built"
             raise PerceptionError(f"--bag starts the node, but {error.name} cannot be imported; {cure}") from None
         yield from play_bags(bags, frames, partial(node_for, task, settings, writer and Recorder(writer)), faults)
 
 
-def _print(findings: "Findings", path: Path) -> None:
-    from perception_nodes.evaluation.report import span_text
+def _print(findings: Findings, path: Path) -> None:
 
     first, *others = findings.evaluations
     statuses = ", ".join(f"{count} {status}" for status, count in first.statuses.items())
@@ -147,7 +145,7 @@ def _print(findings: "Findings", path: Path) -> None:
 
 
 def run(options: Namespace) -> int:
-    known = part(options.task, "metrics").MEANINGS
+    known = TASKS[options.task].offline().metrics.MEANINGS
     for name, _ in options.min + options.max:
         if name not in known:
             raise PerceptionError(f"{options.task} has no figure {name!r}; it has {', '.join(known)}")

@@ -10,19 +10,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perception_nodes.cli.options import add_settings, add_task, add_topic, number, settings_of
-from perception_nodes.core import labelme
 from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.files import locate
 from perception_nodes.core.images import write_image
-from perception_nodes.evaluation.progress import progress
-from perception_nodes.tasks import part
-
-if TYPE_CHECKING:
-    from perception_nodes.evaluation.inputs import Frame
+from perception_nodes.data import labelme
+from perception_nodes.evaluation.inputs import Frame, open_input
+from perception_nodes.evaluation.selection import varied
+from perception_nodes.io.bags import PartialError
+from perception_nodes.io.progress import progress
+from perception_nodes.tasks import TASKS, AnyDetector, AnyTask
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,18 +36,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.evaluation.bags import PartialError
-    from perception_nodes.evaluation.inputs import open_input
-    from perception_nodes.evaluation.selection import varied
 
     source = open_input(options.input, options.topic)
-    detector = part(options.task, "detector").Detector(**settings_of(options))
+    detector = TASKS[options.task].detector(**settings_of(options))
     if options.out.resolve() == options.input.resolve():
         raise PerceptionError(f"{options.out}: is the input; choose another folder")
     options.out.mkdir(parents=True, exist_ok=True)
     faults: list[PartialError] = []
 
-    def readable(frames: Iterator["Frame"]) -> Iterator["Frame"]:
+    def readable(frames: Iterator[Frame]) -> Iterator[Frame]:
         try:
             yield from frames
         except PartialError as error:
@@ -67,7 +64,9 @@ def run(options: Namespace) -> None:
             facts: dict[str, Any] = {} if frame.stamp is None else {"group": recording, "stamp": frame.stamp}
             facts |= {"repeat": earlier[frame.stamp]} if facts else {}
             facts |= {"topic": source.topic} if source.topic else {}
-            new += _save(options.task, detector, frame.decode(), options.out / f"{recording}_{frame.name}.png", facts)
+            new += _save(
+                TASKS[options.task], detector, frame.decode(), options.out / f"{recording}_{frame.name}.png", facts
+            )
         if frame.stamp in earlier:
             earlier[frame.stamp] += 1
     kept = f", {len(chosen) - new} were there already" if new < len(chosen) else ""
@@ -78,12 +77,13 @@ def run(options: Namespace) -> None:
         raise faults[0]
 
 
-def _save(task: str, detector: Any, image: Image, path: Path, facts: dict[str, Any]) -> bool:
+def _save(task: AnyTask, detector: AnyDetector, image: Image, path: Path, facts: dict[str, Any]) -> bool:
     """Whether the frame is new. A label that exists may hold somebody's work, whatever it looks like."""
     if not locate(path.parent, path.name).exists():
         write_image(path, image)
     if locate(path.parent, f"{path.stem}.json").exists():
         return False
-    shapes = part(task, "shapes")
-    labelme.write(path, size_of(image), shapes.shapes_of(detector(image)), shapes.VOCABULARY, facts)
+    labelme.write(
+        path, size_of(image), task.offline().shapes_of(detector(image)), task.offline().label_type.vocabulary, facts
+    )
     return True

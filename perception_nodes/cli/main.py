@@ -19,10 +19,11 @@ class Parser(argparse.ArgumentParser):
         self.exit(BAD_INPUT, f"{self.prog}: {message}\n")
 
 
-def _parser() -> Parser:
+def _parser(first_word: str) -> Parser:
     parser = Parser(prog="perception", description="Lanes, UAV obstacle edges and railway track from one camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    # Importing every command would slow each of them down.
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
         # A command's docstring is its summary, then its example.
         module = import_module(f"perception_nodes.cli.{name}")
         summary, _, example = str(module.__doc__).partition("\n\n")
@@ -50,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Like Ctrl-C, so that a replay stops its node and training saves its checkpoint.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        options = _parser().parse_args(arguments)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        options = _parser("".join(arguments[:1])).parse_args(arguments)
         return int(options.run(options) or 0)
     except PerceptionError as error:
         message = str(error)

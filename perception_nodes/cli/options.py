@@ -9,7 +9,8 @@ from typing import Any
 
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_labels
-from perception_nodes.tasks import TASKS, part
+from perception_nodes.data.labels import Label
+from perception_nodes.tasks import TASKS
 
 
 def add_task(parser: ArgumentParser) -> None:
@@ -32,12 +33,12 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
             raise ArgumentTypeError(f"{text} is not from {low} to {high}")
         return value
 
-    parse.__name__ = kind.__name__  # argparse quotes it
+    parse.__name__ = kind.__name__  # argparse quotes this name in its errors.
     return parse
 
 
 def _definitions(task: str) -> dict[str, Field[Any]]:
-    return {definition.name: definition for definition in fields(part(task, "detector").Settings)}
+    return {definition.name: definition for definition in fields(TASKS[task].detector.settings_type)}
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -64,5 +65,5 @@ def settings_of(options: Namespace) -> dict[str, Any]:
     return given
 
 
-def labelled_frames(task: str, path: Path) -> list[LabelledFrame]:
-    return read_labels(path, part(task, "labels").Label)
+def labelled_frames(task: str, path: Path) -> list[LabelledFrame[Label]]:
+    return read_labels(path, TASKS[task].offline().label_type)

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.ros.player import play
+    from perception_nodes.ros.harness.player import play
 
-    with suppress(KeyboardInterrupt):  # the usual way to end a loop
+    with suppress(KeyboardInterrupt):  # This is the usual way to end a loop.
         play(options.input, options.topic, options.speed, options.loop, ["--ros-args", *options.ros_args])

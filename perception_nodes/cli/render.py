@@ -15,11 +15,11 @@ from perception_nodes.cli.options import add_task, number
 from perception_nodes.core.arrays import Size
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import write_labels
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.tasks import part
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.tasks import TASKS
 
-FRAME_PERIOD = 50_000_000  # nanoseconds
-SCENE_GAP = 2 * 10**9  # long enough to end a sequence
+FRAME_NANOSECONDS = 50_000_000
+SCENE_GAP_NANOSECONDS = 2 * 10**9  # This is long enough to end a sequence.
 
 
 def _size(text: str) -> Size:
@@ -46,12 +46,13 @@ def render(task: str, out: Path, seeds: Iterable[int], frames: int, size: Size, 
             raise PerceptionError(f"{taken}: exists already")
     if not out.suffix:
         raise PerceptionError(f"{out}: name the label file, such as {out}.jsonl")
-    scenery, draw = Scenery(photos), part(task, "scenes").render
-    moments = [(seed, index * FRAME_PERIOD) for seed in seeds for index in range(frames)]
-    scenes = (
-        draw(seed, size, scenery, time / 1e9) for seed, time in tqdm(moments, unit="frame", delay=1, disable=None)
-    )
-    stamps = [(n // frames + 1) * (frames * FRAME_PERIOD + SCENE_GAP) + time for n, (_, time) in enumerate(moments)]
+    assets, draw = Assets(photos), TASKS[task].offline().render
+    moments = [(seed, index * FRAME_NANOSECONDS) for seed in seeds for index in range(frames)]
+    scenes = (draw(seed, size, assets, time / 1e9) for seed, time in tqdm(moments, unit="frame", delay=1, disable=None))
+    stamps = [
+        (n // frames + 1) * (frames * FRAME_NANOSECONDS + SCENE_GAP_NANOSECONDS) + time
+        for n, (_, time) in enumerate(moments)
+    ]
     write_labels(out, scenes, stamps=stamps if frames > 1 else None)
 
 

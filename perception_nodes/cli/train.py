@@ -15,8 +15,13 @@ from typing import Any
 from perception_nodes.cli.options import labelled_frames, number
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame
-from perception_nodes.evaluation.progress import progress
-from perception_nodes.tasks import SWITCHES, TASKS, part
+from perception_nodes.data.labels import Label
+from perception_nodes.evaluation import outputs, scoring
+from perception_nodes.evaluation.report import span_text
+from perception_nodes.evaluation.scoring import Evaluation
+from perception_nodes.io.progress import progress
+from perception_nodes.rail.switch_reader import SWITCHES
+from perception_nodes.tasks import NETWORKS, TASKS
 
 
 def _argument(text: str) -> tuple[str, Any]:
@@ -28,7 +33,7 @@ def _argument(text: str) -> tuple[str, Any]:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add, kinds = parser.add_argument, (*TASKS, SWITCHES)
+    add, kinds = parser.add_argument, list(NETWORKS)
     add("task", choices=kinds, metavar="TASK", help=f"{', '.join(TASKS)}, or {SWITCHES} for rail's switch classifier")
     add("data", type=Path, nargs="*", metavar="DATA", help="labelled frames; with none, only rendered scenes are used")
     add("--out", type=Path, required=True, metavar="FILE", help="the model file to write")
@@ -50,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=number(int, 0), default=0)
 
 
-def _checked(task: str, path: Path) -> list[LabelledFrame]:
+def _checked(task: str, path: Path) -> list[LabelledFrame[Label]]:
     """Load every frame once, so that a bad label stops the run now and not an hour in."""
     frames = labelled_frames(task, path)
     for frame in progress(frames, len(frames), f"checking {path.name}"):
@@ -58,20 +63,18 @@ def _checked(task: str, path: Path) -> list[LabelledFrame]:
     return frames
 
 
-def _scores(task: str, setting: dict[str, Path], frames: list[LabelledFrame]) -> Any:
-    from perception_nodes.evaluation import outputs, scoring
+def _scores(task: str, setting: dict[str, Path], frames: list[LabelledFrame[Label]]) -> Evaluation:
 
-    answers = outputs.in_process(part(task, "detector").Detector(**setting), frames)
+    answers = outputs.in_process(TASKS[task].detector(**setting), frames)
     return scoring.evaluate(task, progress(answers, len(frames), "scoring"))
 
 
-def _print_scores(before: Any, after: Any) -> None:
-    from perception_nodes.evaluation.report import span_text
+def _print_scores(before: Evaluation | None, after: Evaluation) -> None:
 
     print(f"{len(after.frames)} validation frames:".ljust(24) + ("before   after   change" if before else ""))
     changes = after.differences(before) if before else {}
     for name, value in after.scores.items():
-        if name in changes:
+        if before and name in changes:
             change, span = changes[name]
             print(f"  {name:<22}{before.scores[name]:.4f}  {value:.4f}  {change:+.4f} ({span_text(span, '+')})")
         else:
@@ -79,7 +82,7 @@ def _print_scores(before: Any, after: Any) -> None:
 
 
 def run(options: Namespace) -> None:
-    from perception_nodes.training import team
+    from perception_nodes.training import distributed
     from perception_nodes.training.loop import Schedule
     from perception_nodes.training.run import UNTRAINED, Data, model_path, starting_point, train
     from perception_nodes.training.splitting import split
@@ -94,7 +97,7 @@ def run(options: Namespace) -> None:
         held = [frame for path in options.val for frame in _checked(task, path)]
         if both := {frame.path.resolve() for frame in held} & {f.path.resolve() for frames in sets for f in frames}:
             raise PerceptionError(f"{min(both)}: is in both DATA and --val, which would flatter the scores")
-    leads, tuning = team.rank() == 0, options.start not in UNTRAINED
+    leads, tuning = distributed.rank() == 0, options.start not in UNTRAINED
     # Now, since the new file may replace the one that training starts from.
     before = (
         _scores(task, {setting: model_path(options.task, options.start)}, held) if held and tuning and leads else None

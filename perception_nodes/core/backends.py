@@ -1,10 +1,11 @@
 """What runs a model file. A back end that is absent is an error, never a reason to use another."""
 
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import onnxruntime
 
@@ -13,6 +14,11 @@ from perception_nodes.core.errors import PerceptionError, first_line
 from perception_nodes.core.model_file import CARD_KEY, Card, default_model, read_model
 from perception_nodes.core.settings import ModelSettings
 
+if TYPE_CHECKING:
+    from perception_nodes.models.base import BaseNetwork
+
+NetworkType: TypeAlias = "type[BaseNetwork]"
+Outputs: TypeAlias = dict[str, Array]
 PROVIDERS = {
     "": "CPUExecutionProvider",
     "cuda": "CUDAExecutionProvider",
@@ -24,8 +30,8 @@ PROVIDERS = {
 class Backend(Protocol):
     card: Card
 
-    def __call__(self, image: Image) -> list[Array]:
-        """The network's maps for one picture of the input size, each channel x row x column."""
+    def __call__(self, image: Image) -> Outputs:
+        """The network's outputs by name, for one picture of the input size, each channel x row x column."""
 
 
 class OnnxBackend:
@@ -35,15 +41,17 @@ class OnnxBackend:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other work shares the cores
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Other work shares the cores.
         self._session = onnxruntime.InferenceSession(read_model(path), options, providers=[provider])
         self._session.disable_fallback()
         if provider not in self._session.get_providers():
             raise PerceptionError(f"ONNX Runtime could not start its {provider}")
         self.card = Card.from_json(self._session.get_modelmeta().custom_metadata_map[CARD_KEY], path, task)
+        self._names = [output.name for output in self._session.get_outputs()]
 
-    def __call__(self, image: Image) -> list[Array]:
-        return [maps[0] for maps in self._session.run(None, {"image": image[None]})]
+    def __call__(self, image: Image) -> Outputs:
+        batches = self._session.run(self._names, {"image": image[None]})
+        return {name: batch[0] for name, batch in zip(self._names, batches, strict=True)}
 
 
 class OpenVinoBackend:
@@ -63,7 +71,7 @@ class OpenVinoBackend:
         self._options = {
             "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,  # every node would take the same core
+            "ENABLE_CPU_PINNING": False,  # Otherwise every node would take the same core.
         }
         self._request = lru_cache(maxsize=4)(self._compile)
         self._request((*self.card.preprocessing.size[::-1], 3))
@@ -73,12 +81,12 @@ class OpenVinoBackend:
         model.reshape([1, *shape])
         return self._core.compile_model(model, "CPU", self._options).create_infer_request()
 
-    def __call__(self, image: Image) -> list[Array]:
-        return [maps[0] for maps in self._request(image.shape).infer([image[None]]).values()]
+    def __call__(self, image: Image) -> Outputs:
+        batches = self._request(image.shape).infer([image[None]])
+        return {name: batch[0] for port, batch in batches.items() for name in port.get_names()}
 
 
-def open_backend(task: str, package: str, settings: ModelSettings) -> Backend:
-    """`package` is the task's own, where the torch back end finds the network's class."""
+def open_backend(task: str, settings: ModelSettings, network_type: Callable[[], NetworkType]) -> Backend:
     path = Path(settings.model).expanduser() if settings.model else default_model(task)
     engine, _, device = settings.backend.partition("-")
     if engine == "onnxruntime":
@@ -86,7 +94,7 @@ def open_backend(task: str, package: str, settings: ModelSettings) -> Backend:
     if engine == "openvino":
         return OpenVinoBackend(path, task, settings.threads)
     try:
-        from perception_nodes.core.network.backend import TorchBackend
+        from perception_nodes.models.torch_backend import TorchBackend
     except ImportError as error:
         raise PerceptionError(f"the torch back end needs the `train` extra: {first_line(error)}") from None
-    return TorchBackend(path, task, import_module(".network", package).Network, device or "cpu", settings.threads)
+    return TorchBackend(path, task, network_type(), device or "cpu", settings.threads)

@@ -15,8 +15,9 @@ from perception_nodes.core.polylines import densify
 from perception_nodes.core.settings import Checked, setting
 
 COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
-CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)  # the default 5 steps fall short on wide lenses
-MAX_REPROJECTION = 0.5  # pixels
+# The default 5 steps fall short on wide lenses.
+CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)
+MAX_REPROJECTION_PIXELS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,13 @@ class Lens:
         matrix[:2, 2] += 0.5 - np.array([roi.x_offset, roi.y_offset])
         matrix[:2] *= scale[:, None]
         matrix[:2, 2] -= 0.5
-        matrix[1, 0], matrix[2] = 0, (0, 0, 1)  # some drivers fill in only the four numbers that vary
+        matrix[1, 0], matrix[2] = 0, (0, 0, 1)  # Some drivers fill in only the four numbers that vary.
         return cls(matrix, distortion, fisheye)
 
     def rays(self, line: Points) -> Array:
         """A polyline as points at z = 1 in the optical frame, less any that the lens model cannot place."""
         if self.fisheye or self.distortion.any():
-            line = densify(line, self.matrix[0, 0] / 30)  # straight edges bend
+            line = densify(line, self.matrix[0, 0] / 30)  # Straight edges bend behind a lens.
         rays = self.directions(line)
         return np.asarray(rays[np.isfinite(rays[:, 0])])
 
@@ -79,7 +80,7 @@ class Lens:
             flat = undistort(pixels, *lens, R=None, P=None, criteria=CONVERGED)
         rays = np.dstack([flat, np.ones(flat.shape[:2])])
         back = (cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints)(rays, still, still, *lens)[0]
-        return np.where(np.linalg.norm(back - pixels, axis=2) < MAX_REPROJECTION, rays[:, 0], np.nan)
+        return np.where(np.linalg.norm(back - pixels, axis=2) < MAX_REPROJECTION_PIXELS, rays[:, 0], np.nan)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
-from perception_nodes.core.polylines import between, no_points, rescale, x_at
+from perception_nodes.core.polylines import between, into_picture, no_points, x_at
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Corridor:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, part: slice) -> Corridor:
+    def __getitem__(self, part: slice | Array) -> Corridor:
         return Corridor(self.rows[part], self.left[part], self.right[part])
 
     def __add__(self, farther: Corridor) -> Corridor:
@@ -86,9 +86,9 @@ class Corridor:
         """A simple polygon within a picture of `size`, from this corridor on `grid`."""
         sides = self.sides
         if len(self) >= 2 and self.rows[0] == grid[1] - 1:
-            for side in sides:  # from the middle of the bottom cell on to the picture's edge
+            for side in sides:  # Each side goes on from the middle of the bottom cell to the picture's edge.
                 side[0] += (side[0] - side[1]) / 2
-        left, right = (np.clip(rescale(side, grid, size), 0, np.subtract(size, 1)) for side in sides)
+        left, right = (into_picture(side, grid, size) for side in sides)
         # Both sides meet the picture's border where the corridor leaves it.
         visible = Corridor(left[:, 1], left[:, 0], right[:, 0])
         visible = visible.until((visible.widths < 1) | (np.diff(visible.rows, prepend=np.inf) > -0.02))

@@ -12,10 +12,10 @@ from perception_nodes.core.images import check_size, decode_image, to_8_bits
 
 class Layout(NamedTuple):
     channels: int
-    to_bgr: int | None  # an OpenCV conversion code
-    depth: int = 1  # bytes for each channel
-    rows: float = 1.0  # stored for each image row
-    block: tuple[int, int] = (1, 1)  # width and height must be multiples of this
+    to_bgr: int | None  # This is an OpenCV conversion code.
+    depth: int = 1  # Each channel has this many bytes.
+    rows: float = 1.0  # This many rows are stored for each row of the image.
+    block: tuple[int, int] = (1, 1)  # The width and the height must be multiples of these.
 
 
 # OpenCV names a Bayer pattern by its second row, from the second column.

@@ -15,7 +15,7 @@ from perception_nodes.core.errors import PerceptionError
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` only if all went well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".part.{path.name}")  # some writers choose their format by the suffix
+    draft = path.with_name(f".part.{path.name}")  # Some writers choose their format by the suffix.
     try:
         yield draft
         draft.replace(path)

@@ -1,100 +1,34 @@
-"""Labelled frames, from our own label files or from other formats."""
+"""Reading and writing labelled frames. This is the one module in `core` that no node loads."""
 
 from __future__ import annotations
 
 import json
 import logging
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic
 
-import cv2
 import numpy as np
 
-from perception_nodes.core import labelme
-from perception_nodes.core.arrays import Image, Mask, Points, Size, size_of
-from perception_nodes.core.entries import Entry, Record, blaming, json_lines
+from perception_nodes.core.arrays import IGNORE, NOT_SKY, Image, size_of
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import list_files, locate
 from perception_nodes.core.images import read_image, write_image
-from perception_nodes.core.view import View
-
-# The values of a `space` map.
-OBSTACLE, SKY, GROUND, NOT_SKY, IGNORE = 0, 1, 2, 3, 255
-
-
-@dataclass
-class Label(ABC):
-    """What is known about one frame. `space` is IGNORE throughout where the file gives none."""
-
-    space: Mask
-
-    image_key = "file"
-
-    @property
-    def size(self) -> Size:
-        return size_of(self.space)
-
-    def judges(self, tally: str) -> bool:
-        """Whether this label knows what a tally of the task's metrics needs."""
-        return True
-
-    @staticmethod
-    @abstractmethod
-    def vocabulary() -> labelme.Vocabulary: ...
-
-    @staticmethod
-    @abstractmethod
-    def data_set(path: Path) -> list[Entry] | None:
-        """The frames at `path`, if it is one of the task's public data sets."""
-
-    @classmethod
-    @abstractmethod
-    def parse(cls, record: Record, folder: Path, space: Mask) -> Label: ...
-
-    @abstractmethod
-    def record(self) -> Record:
-        """The task's own fields of a line. A value that is an array is saved as a PNG."""
-
-    @abstractmethod
-    def warped(self, view: View) -> Label: ...
-
-    @abstractmethod
-    def draw(self, canvas: Image) -> None: ...
-
-
-def check_map(values: Mask, size: Size, name: str) -> Mask:
-    if size_of(values) != size:
-        raise ValueError("{} is {}x{}, but the image is {}x{}".format(name, *size_of(values), *size))
-    return values
-
-
-def read_map(folder: Path, name: str | Mask, size: Size) -> Mask:
-    """A map from its PNG. Readers of other formats give the map itself."""
-    if isinstance(name, np.ndarray):
-        return name
-    return check_map(read_image(locate(folder, name), cv2.IMREAD_GRAYSCALE), size, name)
-
-
-def near_to_far(line: Points) -> Points:
-    return line if line[0, 1] >= line[-1, 1] else line[::-1]
-
-
-def obstacle_space(shapes: list[labelme.Shape], size: Size) -> Mask:
-    """The `space` map of a drawing that marks nothing but obstacles."""
-    return np.where(labelme.covered(shapes, "obstacle", size), OBSTACLE, IGNORE).astype(np.uint8)
+from perception_nodes.core.sequence import SECOND, continues
+from perception_nodes.data import labelme
+from perception_nodes.data.entries import Entry, Record, blaming, json_lines
+from perception_nodes.data.labels import L, Label, read_map
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledFrame:
+class LabelledFrame(Generic[L]):
     """One frame of a label file or a data set. Pixels are read on demand, so a long file costs little memory."""
 
-    kind: type[Label]
-    source: Path  # the file or folder that was named
+    kind: type[L]
+    source: Path  # This is the file or folder that was named.
     entry: Entry
-    sequence: str  # equal for the frames of one clip, drive or recording
+    sequence: str  # It is equal for the frames of one clip, drive or recording.
 
     @property
     def name(self) -> str:
@@ -122,7 +56,7 @@ class LabelledFrame:
     def path(self) -> Path:
         return locate(self.entry.folder, self.name)
 
-    def load(self) -> tuple[Image, Any]:
+    def load(self) -> tuple[Image, L]:
         folder, rest = self.entry.folder, self.entry.rest
         with blaming(self.place):
             image = read_image(self.path)
@@ -135,12 +69,12 @@ class LabelledFrame:
             return image, self.kind.parse(record, folder, space)
 
 
-def read_labels(path: Path, kind: type[Label]) -> list[LabelledFrame]:
+def read_labels(path: Path, kind: type[L]) -> list[LabelledFrame[L]]:
     """The frames of a label file, a folder of LabelMe files, or a data set as it is distributed."""
     return read_checked_labels(path, kind)[0]
 
 
-def read_checked_labels(path: Path, kind: type[Label]) -> tuple[list[LabelledFrame], int]:
+def read_checked_labels(path: Path, kind: type[L]) -> tuple[list[LabelledFrame[L]], int]:
     """The frames, and how many were left out: a prediction that nobody has looked at is no truth."""
     entries = _entries(path, kind)
     checked = [entry for entry in entries if entry.record.get(labelme.CHECKED, True)]
@@ -160,7 +94,7 @@ def _entries(path: Path, kind: type[Label]) -> list[Entry]:
     path.stat()
     files = list_files(path, [".json"]) if path.is_dir() else [path]
     if any(map(labelme.is_labelme, files)):
-        return [entry for file in files if (entry := labelme.read(file, kind.vocabulary()))]
+        return [entry for file in files if (entry := labelme.read(file, kind.vocabulary))]
     if (entries := kind.data_set(path)) is not None:
         return entries
     if not path.is_dir():
@@ -175,9 +109,9 @@ def _sequences(entries: list[Entry]) -> Iterator[str]:
     previous, first = None, ""
     for entry in entries:
         stamp = entry.record.get("stamp")
-        if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * 10**9):
+        if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * SECOND):
             raise PerceptionError(f"{entry.place}: stamp must be a whole number of nanoseconds, not {stamp!r}")
-        if stamp is None or previous is None or not 0 <= stamp - previous <= 10**9:
+        if stamp is None or previous is None or not continues((stamp - previous) / SECOND):
             first = str(entry.folder / entry.name)
         previous = stamp
         yield str(entry.record.get("group", first))

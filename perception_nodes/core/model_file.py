@@ -16,7 +16,7 @@ CARD_KEY = "perception_nodes"
 SEAL_KEY = "sha256"
 WEIGHTS = Path(__file__).parents[1] / "weights"
 _DIGEST_LENGTH = 64
-_GRID = 32  # every encoder halves its input five times
+_GRID = 32  # Every encoder halves its input five times.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Preprocessing:
     """A picture is resized and goes in as uint8 BGR; the graph does the rest."""
 
     size: Size
-    keep_aspect: bool = False  # true: `size` only sets the number of pixels
+    keep_aspect: bool = False  # If so, `size` only sets the number of pixels.
 
     def input_size(self, source: Size) -> Size:
         if not self.keep_aspect:
@@ -39,7 +39,7 @@ class Preprocessing:
 class Card:
     task: str
     preset: str
-    network: dict[str, Any]  # the arguments of the task's `Network`
+    network: dict[str, Any]  # These are the arguments of the task's `Network`.
     preprocessing: Preprocessing
     training_data: list[str]
     format_version: int = FORMAT_VERSION

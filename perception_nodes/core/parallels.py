@@ -9,11 +9,11 @@ from perception_nodes.core.camera import Mounting
 from perception_nodes.core.polylines import x_at
 
 SAMPLES = 24
-MAX_MISFIT = 0.02  # of the nearest width; lines that stray further are not parallel
-FARTHEST = 0.15  # of the nearest width; beyond it, bends and crests count for more than the pitch
+MAX_MISFIT_SHARE = 0.02  # Lines that stray by more than this share of the nearest width are not parallel.
+FARTHEST_WIDTH_SHARE = 0.15  # Where the way is narrower than this, bends and crests count for more than the pitch.
 
 
-def level_with(mounting: Mounting, left: Array, right: Array) -> tuple[Mounting, float]:
+def estimate_pitch(mounting: Mounting, left: Array, right: Array) -> tuple[Mounting, float]:
     """The mounting with the pitch at which two lines of rays are parallel, and the metres between them then.
 
     Their distance in the picture shrinks evenly to nothing at the horizon, in a bend too.
@@ -26,7 +26,7 @@ def level_with(mounting: Mounting, left: Array, right: Array) -> tuple[Mounting,
     rows = np.linspace(min(line[0, 1] for line in lines), max(line[:, 1].min() for line in lines), SAMPLES)
     first, second = (x_at(line, rows) for line in lines)
     widths = second - first
-    used = widths > max(0, FARTHEST * widths[0])
+    used = widths > max(0, FARTHEST_WIDTH_SHARE * widths[0])
     # Lines that are short beside their distance could meet anywhere.
     if used.sum() < 4 or widths[used].min() > 0.75 * widths[0]:
         return mounting, np.nan
@@ -38,7 +38,7 @@ def level_with(mounting: Mounting, left: Array, right: Array) -> tuple[Mounting,
     nearer, farther = np.triu_indices(len(rows), 1)
     slope = np.median((widths[nearer] - widths[farther]) / (rows[nearer] - rows[farther]))
     at_zero = np.median(widths - slope * rows)
-    if slope <= 0 or np.percentile(np.abs(at_zero + slope * rows - widths), 75) > MAX_MISFIT * widths[0]:
+    if slope <= 0 or np.percentile(np.abs(at_zero + slope * rows - widths), 75) > MAX_MISFIT_SHARE * widths[0]:
         return mounting, np.nan
     change = np.clip(np.arctan(at_zero / slope), -mounting.max_pitch_change, mounting.max_pitch_change)
     pitch = float(np.clip(mounting.camera_pitch + change, -1.57, 1.57))

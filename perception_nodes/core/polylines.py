@@ -19,6 +19,11 @@ def rescale(points: Points, source: Size, target: Size) -> Points:
     return (points + 0.5) * (target[0] / source[0], target[1] / source[1]) - 0.5
 
 
+def into_picture(points: Points, grid: Size, size: Size) -> Points:
+    """Points of a network's grid as pixels of the picture. None lies outside it."""
+    return np.clip(rescale(points, grid, size), 0, np.subtract(size, 1))
+
+
 def x_at(line: Points, rows: Array) -> Array:
     """Where a line that runs from near to far crosses each row; NaN beyond its ends."""
     if len(line) < 2:

@@ -9,7 +9,7 @@ from perception_nodes.core.arrays import Image, Mask
 DARK = 20
 WASHED_OUT = 235
 FLAT = 12
-BLURRED = 0.035  # the finest detail's strength, as a share of the picture's contrast
+MIN_DETAIL_SHARE = 0.035  # The finest detail must have this share of the picture's contrast.
 OUTLIERS = 0.001
 
 
@@ -30,6 +30,6 @@ def blindness(image: Image) -> str:
         return "the picture is washed out"
     if brightest - darkest < FLAT:
         return "the picture is blank; the lens may be covered"
-    if _extremes(cv2.absdiff(grey, cv2.blur(grey, (3, 3))))[1] < BLURRED * (brightest - darkest):
+    if _extremes(cv2.absdiff(grey, cv2.blur(grey, (3, 3))))[1] < MIN_DETAIL_SHARE * (brightest - darkest):
         return "the picture is badly blurred"
     return ""

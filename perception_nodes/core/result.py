@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import cv2
+import numpy as np
 
 from perception_nodes.core.arrays import Image, Mask, Points, Size
 from perception_nodes.core.images import as_bgr
@@ -30,14 +31,18 @@ class Result(ABC):
     width: int
     height: int
     status: Status
-    reason: str = ""  # why the status is not ok, for people
+    reason: str = ""  # This tells people why the status is not ok.
     safe_area: Points = field(default_factory=no_points)
 
-    maps: ClassVar[tuple[str, ...]] = ("mask",)  # the methods that give a mono8 image
+    maps: ClassVar[tuple[str, ...]] = ("mask",)  # These methods each give a mono8 image.
 
     @property
     def size(self) -> Size:
         return self.width, self.height
+
+    def map(self, name: str) -> Mask:
+        """One of `maps`."""
+        return np.asarray(getattr(self, name)())
 
     def to_json(self) -> dict[str, Any]:
         common = {"width": self.width, "height": self.height, "status": self.status, "reason": self.reason}

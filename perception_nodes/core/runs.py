@@ -4,7 +4,7 @@ import numpy as np
 
 from perception_nodes.core.arrays import Mask
 
-Run = tuple[int, int]  # first cell, and one past the last
+Run = tuple[int, int]  # These are the first cell and the one past the last.
 
 
 def row_runs(mask: Mask) -> list[list[Run]]:

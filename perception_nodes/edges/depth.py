@@ -13,16 +13,16 @@ from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.images import check_size
 
 ENCODINGS = {"16UC1": "u2", "32FC1": "f4"}
-SATURATED = 65535  # some drivers mark a failed reading so
-NO_READINGS = np.zeros((0, 0), np.float32)  # for a frame whose depth image is missing: nothing is free
+SATURATED = 65535  # Some drivers mark a failed reading with this value.
+NO_READINGS = np.zeros((0, 0), np.float32)  # This stands for a missing depth image, with which nothing is free.
 
 
 @dataclass(frozen=True)
 class Depth:
     """A depth image on a coarse grid."""
 
-    nearest: Array  # metres to the nearest reading in each cell; 0 if too near to measure, inf if there is none
-    known: Mask  # whether every pixel of the cell has a reading
+    nearest: Array  # These are metres to each cell's nearest reading: 0 if too near to measure, inf without one.
+    known: Mask  # A cell is known if every pixel of it has a reading.
 
     @classmethod
     def of(cls, depth: Array, picture: Size, grid: Size) -> Depth:

@@ -1,6 +1,6 @@
 """Polygons from the edge network's maps."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,11 +9,18 @@ from perception_nodes.core.arrays import Array, Mask, Points
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.runs import Run, row_runs
 
-MIN_OPENING = 2  # cells that neighbouring columns of the safe area must share
+MIN_OPENING_CELLS = 2  # Neighbouring rows of the safe area must share this many cells.
 MAX_OBSTACLES = 64
 
-# The area so far, a row, its run, the entry that this one continues, and the part that their runs share.
-Entry: TypeAlias = tuple[int, int, Run, "Entry | None", Run]
+
+class Chain(NamedTuple):
+    """A stack of overlapping runs, one for each row, as its last run and the chain before that."""
+
+    area: int
+    row: int
+    run: Run
+    shared: Run  # These are the cells that the last run has in common with the one before.
+    before: "Chain | None"
 
 
 def largest_opening(free: Mask) -> Points:
@@ -23,38 +30,40 @@ def largest_opening(free: Mask) -> Points:
     Its corners are centres of free cells.
     """
     by_columns, by_rows = _best_chain(free.T), _best_chain(free)
-    return by_columns[1][:, ::-1] if by_columns[0] >= by_rows[0] else by_rows[1]
+    return _outline(by_columns)[:, ::-1] if by_columns.area >= by_rows.area else _outline(by_rows)
 
 
-def _best_chain(free: Mask) -> tuple[int, Points]:
-    """The area and outline of the largest stack of overlapping runs, one for each row."""
-    best: Entry | None = None
-    previous: list[Entry] = []
+def _best_chain(free: Mask) -> Chain:
+    best, previous = Chain(0, 0, (0, 0), (0, 0), None), list[Chain]()
     for row, runs in enumerate(row_runs(free)):
-        current: list[Entry] = []
-        for run in runs:
-            start, end = run
-            if end - start < MIN_OPENING:
-                continue
-            below, area, shared = None, 0, run
-            for entry in previous:
-                # Three rows in a row must share an opening, or the two sides would touch on the middle one.
-                low, high = entry[4]
-                if entry[0] > area and high - start >= MIN_OPENING and end - low >= MIN_OPENING:
-                    below, area, (low, high) = entry, entry[0], entry[2]
-                    shared = low if low > start else start, high if high < end else end
-            current.append((area + end - start, row, run, below, shared))
-            if best is None or current[-1][0] > best[0]:
-                best = current[-1]
-        previous = current
-    area, chain = best[0] if best else 0, []
-    while best:
-        chain.append((best[1], best[2][0], best[2][1] - 1))
-        best = best[3]
-    if len(chain) < 2:
-        return 0, no_points()
-    rows, first, last = np.array(chain, float).T
-    return area, between(_staircase(first, rows, np.maximum), _staircase(last, rows, np.minimum))
+        previous = [_extended(previous, row, run) for run in runs if run[1] - run[0] >= MIN_OPENING_CELLS]
+        for chain in previous:
+            if chain.area > best.area:
+                best = chain
+    return best
+
+
+def _extended(chains: list[Chain], row: int, run: Run) -> Chain:
+    """The largest of the previous row's chains that a run can continue, with that run added."""
+    (start, end), before, area = run, None, 0
+    for chain in chains:
+        # Three rows in a row must share an opening, or the two sides would touch on the middle one.
+        low, high = chain.shared
+        if chain.area > area and high - start >= MIN_OPENING_CELLS and end - low >= MIN_OPENING_CELLS:
+            before, area = chain, chain.area
+    shared = (max(start, before.run[0]), min(end, before.run[1])) if before else run
+    return Chain(area + end - start, row, run, shared, before)
+
+
+def _outline(chain: Chain | None) -> Points:
+    spans = []
+    while chain:
+        spans.append((chain.row, chain.run[0], chain.run[1] - 1))
+        chain = chain.before
+    if len(spans) < 2:
+        return no_points()
+    rows, first, last = np.array(spans, float).T
+    return between(_staircase(first, rows, np.maximum), _staircase(last, rows, np.minimum))
 
 
 def _staircase(x: Points, rows: Points, inner: np.ufunc) -> Points:

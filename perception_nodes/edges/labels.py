@@ -10,29 +10,22 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from perception_nodes.core import labels
-from perception_nodes.core.arrays import Image, Mask, Size, size_of
-from perception_nodes.core.entries import Entry, Record
+from perception_nodes.core.arrays import IGNORE, SKY, Image, Mask, Size, size_of
 from perception_nodes.core.files import locate
-from perception_nodes.core.labelme import Vocabulary
-from perception_nodes.core.labels import IGNORE, SKY, check_map, read_map
-from perception_nodes.core.view import View
-from perception_nodes.edges import data_sets, shapes
+from perception_nodes.data import labels
+from perception_nodes.data.entries import Record
+from perception_nodes.data.labels import check_map, read_map
+from perception_nodes.data.warp import AffineWarp
+from perception_nodes.edges.data import data_sets, labelme
 
 
 @dataclass
 class Label(labels.Label):
-    share: Mask  # of annotators who drew each pixel, 0 to 255
-    annotators: list[Mask]  # their own maps; none where the frame has no edge label
-    partial: bool = False  # only some objects are outlined
+    share: Mask  # This is the share of annotators who drew each pixel, from 0 to 255.
+    annotators: list[Mask]  # These are their own maps. A frame without an edge label has none.
+    partial: bool = False  # Only some objects are outlined.
 
-    @staticmethod
-    def vocabulary() -> Vocabulary:
-        return shapes.VOCABULARY
-
-    @staticmethod
-    def data_set(path: Path) -> list[Entry] | None:
-        return data_sets.read(path)
+    vocabulary, data_set = labelme.VOCABULARY, staticmethod(data_sets.read)
 
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
@@ -50,10 +43,10 @@ class Label(labels.Label):
     def record(self) -> Record:
         return {"edges": self.share, "partial": self.partial} if self.annotators else {}
 
-    def warped(self, view: View) -> Label:
-        share = view.image(self.share)
+    def warped(self, warp: AffineWarp) -> Label:
+        share = warp.image(self.share)
         annotators = [share > 64] if self.annotators else []
-        return replace(self, space=view.classes(self.space, IGNORE), share=share, annotators=annotators)
+        return replace(self, space=warp.classes(self.space, IGNORE), share=share, annotators=annotators)
 
     def draw(self, canvas: Image) -> None:
         skyline = cv2.morphologyEx((self.space == SKY).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))

@@ -3,15 +3,14 @@
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask
-from perception_nodes.core.labels import IGNORE, NOT_SKY, OBSTACLE, SKY
+from perception_nodes.core.arrays import IGNORE, NOT_SKY, OBSTACLE, SKY, Array, Mask
 from perception_nodes.core.polylines import from_json, polygon_mask
-from perception_nodes.core.scoring import Output, Tallies, iou, per_frame, quotients, ratio, share
+from perception_nodes.data.tallies import Output, Tallies, iou, per_frame, quotients, ratio, share
 from perception_nodes.edges.labels import Label
-from perception_nodes.edges.matching import Matcher
-from perception_nodes.edges.thinning import suppress_non_maxima, thin
+from perception_nodes.edges.matching import Matcher, thin
+from perception_nodes.edges.thinning import suppress_non_maxima
 
-HEADLINES = ("ods", "safe_coverage", "mask_recall")
+HEADLINES: tuple[str, ...] = ("ods", "safe_coverage", "mask_recall")
 MEANINGS = {
     "ods": "Boundary F-measure of the strength map, at the best threshold for the set.",
     "ois": "Boundary F-measure at the best threshold for each frame.",

@@ -8,8 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Image, Mask, Points
-from perception_nodes.core.labels import OBSTACLE
+from perception_nodes.core.arrays import OBSTACLE, Image, Mask, Points
 from perception_nodes.core.polylines import to_json
 from perception_nodes.core.result import Result
 from perception_nodes.edges.depth import Depth, least_in_cells
@@ -18,7 +17,7 @@ from perception_nodes.edges.depth import Depth, least_in_cells
 @dataclass
 class Obstacle:
     outline: Points
-    distance: float = math.nan  # metres to its nearest part, along the optical axis; NaN unless depth shows it
+    distance: float = math.nan  # These are metres to its nearest part along the optical axis, or NaN without depth.
 
 
 @dataclass
@@ -29,7 +28,7 @@ class EdgeResult(Result):
     find_edges: Callable[[Mask], Mask] | None = field(default=None, repr=False)
     small_space: Mask | None = field(default=None, repr=False)
     depth: Depth | None = field(default=None, repr=False)
-    free_range: float = math.nan  # metres for which the safe area is clear; NaN without depth
+    free_range: float = math.nan  # The safe area is clear for this many metres. It is NaN without depth.
 
     maps = ("mask", "strength", "space")
 

@@ -11,7 +11,7 @@ from perception_nodes.core.polylines import rescale
 from perception_nodes.core.settings import Checked, setting
 from perception_nodes.edges.result import EdgeResult
 
-MIN_RANGE = 0.05  # metres
+MIN_RANGE_METRES = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Scan:
     angle_min: float
     angle_increment: float
     range_max: float
-    ranges: Array  # metres, level with the camera
+    ranges: Array  # They are in metres, level with the camera.
 
 
 def scan(result: EdgeResult, lens: Lens, settings: ScanSettings = ScanSettings()) -> Scan | None:
@@ -43,7 +43,7 @@ def scan(result: EdgeResult, lens: Lens, settings: ScanSettings = ScanSettings()
     near = np.flatnonzero(nearest * stretch < result.free_range)
     near = near[nearest[near] * rise[near] <= settings.scan_height / 2]
     np.fmin.at(ranges, bins[near], nearest[near] * stretch[near])
-    ranges[ranges < MIN_RANGE] = -np.inf
+    ranges[ranges < MIN_RANGE_METRES] = -np.inf
     return Scan(first, step, result.free_range, ranges[:-1])
 
 

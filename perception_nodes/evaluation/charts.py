@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-COLOURS = ("#1763c6", "#d2600a")  # of the first and the second model
+COLOURS = ("#1763c6", "#d2600a")  # There is one for each model.
 LEFT, RIGHT, TOP, BOTTOM = 45, 980, 28, 148
 
 

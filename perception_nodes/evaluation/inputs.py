@@ -14,16 +14,17 @@ from perception_nodes.core.arrays import Image
 from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import IMAGE_SUFFIXES, list_images, read_image
-from perception_nodes.evaluation.bags import SECOND, Bag, PartialError, is_bag, nanoseconds, seconds
+from perception_nodes.core.sequence import SECOND, seconds
+from perception_nodes.io.bags import Bag, PartialError, is_bag, nanoseconds
 
-DEFAULT_RATE = 30.0  # frames a second, where the input does not say
+DEFAULT_RATE_HZ = 30.0  # It applies where the input does not say.
 
 
 @dataclass(frozen=True)
 class Frame:
     name: str
-    stamp: int | None  # nanoseconds; None for a frame that stands alone
-    decode: Callable[[], Image]  # raises BadFrameError
+    stamp: int | None  # It counts nanoseconds, and is None for a frame that stands alone.
+    decode: Callable[[], Image]  # It may raise BadFrameError.
 
     @property
     def seconds(self) -> float | None:
@@ -34,7 +35,7 @@ class Frame:
 class Input:
     frames: Iterator[Frame]
     count: int  # 0 where the input does not say
-    rate: Callable[[], float] = lambda: DEFAULT_RATE
+    rate: Callable[[], float] = lambda: DEFAULT_RATE_HZ
     topic: str = ""
 
 
@@ -55,7 +56,7 @@ def open_input(path: Path, topic: str | None = None, sequence: bool = False) -> 
 def _rate(bag: Bag) -> float:
     """From the times at which the first frames were recorded."""
     gaps = np.diff([recorded for recorded, _ in islice(bag.messages(bag.topic), 30)])
-    return float(np.clip(SECOND / np.median(gaps[gaps > 0]), 1, 240)) if (gaps > 0).any() else DEFAULT_RATE
+    return float(np.clip(SECOND / np.median(gaps[gaps > 0]), 1, 240)) if (gaps > 0).any() else DEFAULT_RATE_HZ
 
 
 def _images(paths: list[Path], sequence: bool) -> Input:
@@ -63,7 +64,7 @@ def _images(paths: list[Path], sequence: bool) -> Input:
     if uses > 1:
         raise PerceptionError(f"{paths[0].parent}: {uses} images are named {stem}, so their results would clash")
     frames = (
-        Frame(path.stem, round(index * SECOND / DEFAULT_RATE) if sequence else None, partial(read_image, path))
+        Frame(path.stem, round(index * SECOND / DEFAULT_RATE_HZ) if sequence else None, partial(read_image, path))
         for index, path in enumerate(paths)
     )
     return Input(frames, len(paths))
@@ -73,7 +74,10 @@ def _video(path: Path) -> Input:
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise PerceptionError(f"{path}: not an image, a video or a bag, or a damaged one")
-    rate, promised = capture.get(cv2.CAP_PROP_FPS) or DEFAULT_RATE, max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+    rate, promised = (
+        capture.get(cv2.CAP_PROP_FPS) or DEFAULT_RATE_HZ,
+        max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))),
+    )
 
     def frames() -> Iterator[Frame]:
         reached = 0.0

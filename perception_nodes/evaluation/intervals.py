@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from perception_nodes.core.arrays import Array
-from perception_nodes.core.scoring import Tallies
+from perception_nodes.data.tallies import Tallies
 
 RESAMPLES = 1000
 FEWEST_STRETCHES = 10

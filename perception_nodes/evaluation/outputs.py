@@ -1,19 +1,22 @@
 """What is scored: a detector's output for each labelled frame, made in this process."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from perception_nodes.core.arrays import Image
 from perception_nodes.core.encodings import decode_message
-from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.result import Result
-from perception_nodes.core.scoring import Output
-from perception_nodes.evaluation.bags import Bag, nanoseconds, seconds
-from perception_nodes.evaluation.packing import timeline
+from perception_nodes.core.sequence import seconds
+from perception_nodes.data.labels import Label
+from perception_nodes.data.tallies import Output
+from perception_nodes.io.bags import Bag, nanoseconds
+from perception_nodes.io.packing import timeline
+from perception_nodes.tasks import AnyDetector
 
 # Takes a bag's frame, when it was recorded, and whether it is labelled. If so, gives its output and the seconds taken.
 Send = Callable[[Any, int, bool], tuple[Output | None, float]]
@@ -21,19 +24,22 @@ Send = Callable[[Any, int, bool], tuple[Output | None, float]]
 
 @dataclass(frozen=True)
 class Answer:
-    number: int  # the frame's place among the labels
-    frame: LabelledFrame
+    number: int  # This is the frame's place among the labels.
+    frame: LabelledFrame[Label]
     image: Image
-    label: Any
+    label: Label
     output: Output | None  # None where no result came
     seconds: float = 0.0
 
 
 def output_of(result: Result) -> Output:
-    return Output(result.to_json(), {name: getattr(result, name)() for name in result.maps})
+    """A frame that could not be decoded has no size, and so no maps."""
+    return Output(result.to_json(), {name: result.map(name) for name in result.maps if result.width})
 
 
-def in_process(detector: Any, frames: list[LabelledFrame]) -> Generator[Answer, None, None]:
+def in_process(
+    detector: Callable[[Image, float], Result], frames: Sequence[LabelledFrame[Any]]
+) -> Generator[Answer, None, None]:
     for number, (frame, stamp) in enumerate(timeline(frames)):
         image, label = frame.load()
         start = time.perf_counter()
@@ -42,16 +48,14 @@ def in_process(detector: Any, frames: list[LabelledFrame]) -> Generator[Answer, 
 
 
 @contextmanager
-def library_for(make_detector: Callable[[], Any], bag: Bag) -> Iterator[Send]:
+def library_for(make_detector: Callable[[], AnyDetector], bag: Bag) -> Iterator[Send]:
     """Treats a bag's frames as a node would."""
     detector = make_detector()
 
     def send(message: Any, recorded: int, labelled: bool) -> tuple[Output | None, float]:
         start = time.perf_counter()
-        try:
-            result = detector(decode_message(message), seconds(nanoseconds(message.header.stamp)))
-        except BadFrameError as error:
-            return Output(detector.nothing((0, 0), "bad_frame", str(error)).to_json(), {}), time.perf_counter() - start
+        stamp = seconds(nanoseconds(message.header.stamp))
+        _, result = detector.decode_and_detect(partial(decode_message, message), stamp)
         return output_of(result) if labelled else None, time.perf_counter() - start
 
     yield send

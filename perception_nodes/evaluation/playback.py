@@ -12,17 +12,18 @@ from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.images import thumbnail
 from perception_nodes.core.labels import LabelledFrame
-from perception_nodes.evaluation.bags import Bag, PartialError, nanoseconds
+from perception_nodes.data.labels import Label
 from perception_nodes.evaluation.outputs import Answer, Send
-from perception_nodes.evaluation.packing import NAMES_TOPIC
-from perception_nodes.evaluation.progress import progress
+from perception_nodes.io.bags import Bag, PartialError, nanoseconds
+from perception_nodes.io.packing import NAMES_TOPIC
+from perception_nodes.io.progress import progress
 
-ALIKE = 1.5  # grey levels between the thumbnails of one picture, saved in two ways
+MAX_COPY_GREY_LEVELS = 1.5  # The thumbnails of one picture, saved in two ways, differ by less.
 # A stamp, and how many earlier frames of the bag have it too: some drivers leave every stamp at zero.
 Moment = tuple[int, int]
 
 
-def moments_of(frames: list[LabelledFrame], bag: Bag) -> list[Moment | None]:
+def moments_of(frames: list[LabelledFrame[Label]], bag: Bag) -> list[Moment | None]:
     """Where to look for each labelled frame. None for one that has no stamp and was not packed into this bag."""
     packed, seen = defaultdict(list), Counter[Any]()
     for _, header in bag.messages(NAMES_TOPIC) if NAMES_TOPIC in bag.topics else ():
@@ -45,12 +46,12 @@ def _shows(message: Any, image: Image) -> bool:
         found = decode_message(message)
     except BadFrameError:
         return False
-    return found.shape == image.shape and cv2.absdiff(thumbnail(found), thumbnail(image)).mean() < ALIKE
+    return found.shape == image.shape and cv2.absdiff(thumbnail(found), thumbnail(image)).mean() < MAX_COPY_GREY_LEVELS
 
 
 def play_bags(
     bags: list[Bag],
-    frames: list[LabelledFrame],
+    frames: list[LabelledFrame[Label]],
     start: Callable[[Bag], AbstractContextManager[Send]],
     partial: list[str],
 ) -> Generator[Answer, None, None]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from perception_nodes.core.files import replacing
-from perception_nodes.evaluation.bags import SECOND
+from perception_nodes.core.sequence import SECOND
 from perception_nodes.evaluation.charts import COLOURS, chart
 from perception_nodes.evaluation.intervals import Interval
 from perception_nodes.evaluation.scoring import Evaluation, Picture, headline
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 
 FORMAT_VERSION = 1
 STYLE = """
@@ -38,9 +38,9 @@ class Findings:
     through: str
     models: list[str] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)
-    partial: list[str] = field(default_factory=list)  # why a bag could not be read whole
-    unchecked: int = 0  # predictions that were left out
-    accepted: int = 0  # predictions that were checked and not changed
+    partial: list[str] = field(default_factory=list)  # These say why a bag could not be read whole.
+    unchecked: int = 0  # This many predictions were left out.
+    accepted: int = 0  # This many predictions were checked and not changed.
 
     def to_json(self) -> dict[str, Any]:
         first, *others = self.evaluations
@@ -104,7 +104,7 @@ like this, not for other places, weather or cameras.</p>
 
 
 def _scores(evaluations: list[Evaluation], marks: list[str]) -> str:
-    first, meanings = evaluations[0], part(evaluations[0].task, "metrics").MEANINGS
+    first, meanings = evaluations[0], TASKS[evaluations[0].task].offline().metrics.MEANINGS
     gains = first.differences(evaluations[1]) if len(evaluations) > 1 else None
     rows = "<tr><th>figure" + "".join(f"<th>{mark}score<th>95 % interval<th>frames" for mark in marks)
     rows += ("" if gains is None else "<th>A &minus; B") + "<th>meaning"
@@ -123,12 +123,12 @@ def _scores(evaluations: list[Evaluation], marks: list[str]) -> str:
 
 
 def _gain(value: float, span: Interval) -> str:
-    clear = span[0] < span[1] and span[0] * span[1] > 0  # the interval leaves out zero
+    clear = span[0] < span[1] and span[0] * span[1] > 0  # The interval leaves out zero.
     return (f"<b>{value:+.3f}</b>" if clear else f"{value:+.3f}") + f"<br><small>{span_text(span, '+')}</small>"
 
 
 def _charts(evaluations: list[Evaluation]) -> str:
-    frames = evaluations[0].frames  # both models answer in the same order
+    frames = evaluations[0].frames  # Both models answer in the same order.
     stamps = {frame["stamp"] for frame in frames}
     if None not in stamps and len(stamps) == len(frames) and len({frame["sequence"] for frame in frames}) == 1:
         start = min(stamps)

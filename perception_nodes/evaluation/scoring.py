@@ -13,10 +13,10 @@ from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import resize
 from perception_nodes.core.polylines import draw_line, from_json
 from perception_nodes.core.result import SAFE_COLOUR, tint
-from perception_nodes.core.scoring import Output, Tallies
+from perception_nodes.data.tallies import Output, Tallies
 from perception_nodes.evaluation.intervals import Interval, interval, resample, stretches
 from perception_nodes.evaluation.outputs import Answer, output_of
-from perception_nodes.tasks import part
+from perception_nodes.tasks import TASKS
 
 WORST_FRAMES = 9
 PICTURE_WIDTH = 640
@@ -25,8 +25,8 @@ OTHER_HEADLINES = ("mask_miou", "f1", "safe_precision")
 
 
 class Picture(NamedTuple):
-    value: float  # of the frame's headline figure
-    number: int  # its place among the labels
+    value: float  # This is the frame's headline figure.
+    number: int  # This is its place among the labels.
     caption: str
     name: str
     jpeg: bytes
@@ -37,10 +37,11 @@ class Evaluation:
     task: str
     scores: dict[str, float] = field(default_factory=dict)
     intervals: dict[str, Interval] = field(default_factory=dict)  # 95 %
-    frames: list[dict[str, Any]] = field(default_factory=list)  # name, stamp, status, milliseconds and scores
+    # Each has a name, stamp, status, milliseconds and scores.
+    frames: list[dict[str, Any]] = field(default_factory=list)
     worst: list[Picture] = field(default_factory=list)
-    stretches: int = 0  # how many parts the intervals take for independent
-    resampled: dict[str, Array] = field(default_factory=dict)  # the same labels always get the same draws
+    stretches: int = 0  # The intervals take this many parts for independent.
+    resampled: dict[str, Array] = field(default_factory=dict)  # The same labels always get the same draws.
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -70,12 +71,12 @@ class Evaluation:
 
 
 def headline(task: str, scores: dict[str, float]) -> str:
-    return next((name for name in (*part(task, "metrics").HEADLINES, *OTHER_HEADLINES) if name in scores), "")
+    return next((name for name in (*TASKS[task].offline().metrics.HEADLINES, *OTHER_HEADLINES) if name in scores), "")
 
 
 def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | None = None) -> Evaluation:
     """Keeps pictures of the worst frames, or of those whose numbers are `pictured`."""
-    metrics, result_type = part(task, "metrics"), part(task, "detector").Detector.result_type
+    metrics, result_type = TASKS[task].offline().metrics, TASKS[task].detector.result_type
     evaluation, scored = Evaluation(task), {}
     for answer in answers:
         # A labelled frame without a result is scored as one in which nothing was found.
@@ -128,11 +129,12 @@ def _picture(answer: Answer, output: Output, nothing: Output) -> bytes:
     canvas[marked] = canvas[marked] // 2 + np.array([127, 0, 127], np.uint8)
     canvas = tint(canvas, safe_area)
     draw_line(canvas, safe_area, SAFE_COLOUR, width / 200, closed=True)
-    for rail in ("left_rail", "right_rail"):  # the mask shows every track, not the one that was chosen
+    for rail in ("left_rail", "right_rail"):  # The mask shows every track, not the one that was chosen.
         draw_line(canvas, from_json(output.record.get(rail, [])), (0, 220, 255), width / 250)
     truth = np.zeros_like(canvas)
     answer.label.draw(truth)
-    canvas[cv2.dilate(truth[..., 0], np.ones((3, 3), np.uint8)) > 127] //= 3  # or white is lost on snow and sky
+    # White alone would be lost on snow and sky.
+    canvas[cv2.dilate(truth[..., 0], np.ones((3, 3), np.uint8)) > 127] //= 3
     canvas = np.maximum(canvas, truth)
     small = resize(canvas, (PICTURE_WIDTH, max(1, height * PICTURE_WIDTH // width)))
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

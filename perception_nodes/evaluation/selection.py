@@ -11,8 +11,8 @@ from perception_nodes.core.images import resize, thumbnail
 from perception_nodes.core.quality import blindness
 from perception_nodes.evaluation.inputs import Frame
 
-MOST_CANDIDATES = 2000  # so memory is the same for any length
-NOISE = 4  # grey levels by which a thumbnail's pixel may change while the camera stands still
+MOST_CANDIDATES = 2000  # This keeps memory the same for a recording of any length.
+NOISE_GREY_LEVELS = 4  # A thumbnail's pixel may change by this much while the camera stands still.
 
 
 def varied(frames: Iterable[Frame], count: int) -> dict[int, int | None]:
@@ -40,7 +40,7 @@ def varied(frames: Iterable[Frame], count: int) -> dict[int, int | None]:
     # Change is measured from the last picture that differed, so that slow drift adds up and noise does not.
     travelled, anchor = [0.0], pictures[0]
     for picture in pictures[1:]:
-        change = float(np.maximum(cv2.absdiff(picture, anchor), NOISE).mean()) - NOISE
+        change = float(np.maximum(cv2.absdiff(picture, anchor), NOISE_GREY_LEVELS).mean()) - NOISE_GREY_LEVELS
         anchor, change = (picture, change) if change > 0.02 else (anchor, 0.0)
         travelled.append(travelled[-1] + change)
     chosen: list[int] = []

@@ -1,25 +1,21 @@
 """Lane lines, and the ego lane up to the first obstruction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perception_nodes.core import detector
-from perception_nodes.core.arrays import Array, Image, Mask, size_of
-from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.polylines import no_points, rescale
-from perception_nodes.core.runs import row_runs
+from perception_nodes.core.arrays import size_of
+from perception_nodes.core.backends import NetworkType
+from perception_nodes.core.detector import Detector, Frame
+from perception_nodes.core.polylines import into_picture
 from perception_nodes.core.settings import ModelSettings, setting
-from perception_nodes.lanes.geometry import ego_lane, extend, positions
-from perception_nodes.lanes.result import Lane, LaneResult
-from perception_nodes.lanes.steadying import FRAME, REMEMBER, Steadier
+from perception_nodes.lanes.geometry import positions
+from perception_nodes.lanes.result import LaneResult
+from perception_nodes.lanes.safe_area import MIN_EGO_SHARE, between_seen_lines, safe_part
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
 
 MAX_LINES = 6
-MIN_SAFE_ROWS = 3
-BONNET = 0.5  # the share of a lane's rows within which the safe area must begin
-AGREEMENT = 0.65  # the share of a lane's cells that the network must take for the ego lane
 
 
 @dataclass(frozen=True)
@@ -28,56 +24,35 @@ class Settings(ModelSettings):
     obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
-class LaneDetector(detector.Detector[Settings, LaneResult]):
-    task = "lanes"
-    settings_type = Settings
-    result_type = LaneResult
+class LaneDetector(Detector[Settings, LaneResult]):
+    task, settings_type, result_type = "lanes", Settings, LaneResult
 
-    def _forget(self) -> None:
-        self._tracker, self._steadier = LaneTracker(), Steadier()
-        self._clear_for: Array = np.array(np.inf)  # seconds since each cell was obstructed
+    @staticmethod
+    def network_type() -> NetworkType:
+        from perception_nodes.lanes.model.network import Network
 
-    def _interpret(self, maps: list[Array], image: Image, small: Image) -> LaneResult:
-        size = size_of(image)
-        (line, ego, blocked), (offset, slope) = maps
-        grid, elapsed = size_of(line), self._elapsed or FRAME
-        # An obstacle that one frame misses still blocks the way.
-        self._clear_for = np.where(blocked >= self.settings.obstacle_threshold, 0, self._clear_for + elapsed)
-        traces = trace_lines(line, offset, slope, self.settings.min_confidence)[:MAX_LINES]
-        seen = [Lane(trace.points, 0, trace.confidence) for trace in traces]
-        self._tracker.identify(seen, *grid)
-        steady = self._steadier.update(seen, elapsed, grid)[:MAX_LINES]
-        if not steady:
-            return LaneResult(*size, "nothing_found", "no lane line in view")
-        places = positions([each.points for each in steady])
-        lanes = [
-            Lane(np.clip(rescale(each.points, grid, size), 0, np.subtract(size, 1)), place, each.confidence, each.id)
-            for each, place in zip(steady, places, strict=True)
-        ]
-        result = LaneResult(*size, "ok", lanes=sorted(lanes, key=lambda lane: lane.position))
-        # A remembered line must not bound the safe area.
-        sides = [each.points for each, place in zip(steady, places, strict=True) if abs(place) == 1 and each.confidence]
-        if len(sides) == 2 and (lane := ego_lane(sides, len(ego))) and len(lane) >= MIN_SAFE_ROWS:
-            # Were a line missed, the next two would span two lanes; the network's own ego lane must agree.
-            agreed = lane.means(ego)
-            safe = _clear_part(lane, agreed >= AGREEMENT, self._clear_for <= REMEMBER)
-            result.has_ego_lane = bool(safe or agreed @ lane.widths >= AGREEMENT * lane.widths.sum())
-            result.safe_area = safe.polygon(grid, size) if safe else no_points()
+        return Network
+
+    def _start_sequence(self) -> None:
+        self._tracker: LaneTracker | None = None
+
+    def _interpret(self, frame: Frame) -> LaneResult:
+        (on_line, ego, obstacle), (offset, slope) = frame.outputs["scores"], frame.outputs["steps"]
+        grid = size_of(on_line)
+        self._tracker = self._tracker or LaneTracker(grid)
+        blocked = self._tracker.obstacles(obstacle >= self.settings.obstacle_threshold, frame.elapsed)
+        seen = trace_lines(on_line, offset, slope, self.settings.min_confidence)[:MAX_LINES]
+        lines = self._tracker.lines(seen, frame.elapsed)[:MAX_LINES]
+        if not lines:
+            return LaneResult(*frame.size, "nothing_found", "no lane line in view")
+        for line, position in zip(lines, positions([line.points for line in lines]), strict=True):
+            line.position = position
+        lines.sort(key=lambda line: line.position)
+        in_picture = [replace(line, points=into_picture(line.points, grid, frame.size)) for line in lines]
+        result = LaneResult(*frame.size, "ok", lanes=in_picture)
+        if lane := between_seen_lines(lines, grid[1]):
+            ego_shares = lane.means(ego)
+            safe = safe_part(lane, ego_shares, blocked)
+            result.has_ego_lane = bool(safe or np.average(ego_shares, weights=lane.widths) >= MIN_EGO_SHARE)
+            result.safe_area = safe.polygon(grid, frame.size)
         return result
-
-
-def _clear_part(lane: Corridor, agreed: Array, blocked: Mask) -> Corridor | None:
-    """The longest stretch of rows that are `agreed` to be the ego lane, up to the first obstruction."""
-    # Lines may start above the bottom row, and what stands before their start blocks the way too.
-    left, right = (extend(side, len(blocked)) for side in lane.sides)
-    approach = Corridor.of(left, right, len(blocked))
-    obstructed = approach.across(blocked).any(axis=1)
-    stop = ~agreed | (lane.rows <= approach.rows[obstructed].max(initial=-np.inf) + 1)
-    # The network's ego lane fades where the lane begins, and lines may run on over a bonnet.
-    runs = [run for run in row_runs(agreed[None])[0] if run[0] <= BONNET * len(lane)]
-    first, _ = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
-    lane = lane[first:].until(stop[first:])
-    return lane if len(lane) >= MIN_SAFE_ROWS else None
-
-
-Detector = LaneDetector

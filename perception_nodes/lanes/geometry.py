@@ -6,7 +6,7 @@ from perception_nodes.core.arrays import Points
 from perception_nodes.core.corridor import Corridor
 
 
-def lean(line: Points) -> float:
+def near_slope(line: Points) -> float:
     """dx/dy of a line's near third.
 
     On flat ground this is the line's offset to the right over the camera's height, whatever the
@@ -19,8 +19,8 @@ def lean(line: Points) -> float:
 
 def positions(lines: list[Points]) -> list[int]:
     """-1 and +1 for the lines next to the camera, then outward."""
-    leans = np.array([lean(line) for line in lines])
-    ranks = np.argsort(np.argsort(leans)) - np.count_nonzero(leans < 0)
+    slopes = np.array([near_slope(line) for line in lines])
+    ranks = np.argsort(np.argsort(slopes)) - np.count_nonzero(slopes < 0)
     return [int(rank + (rank >= 0)) for rank in ranks]
 
 
@@ -37,4 +37,4 @@ def ego_lane(lines: list[Points], height: int) -> Corridor | None:
 def extend(line: Points, row: float) -> Points:
     """The line, continued straight towards the camera as far as `row`."""
     x, y = line[0]
-    return np.vstack([[x + lean(line) * (row - y), row], line]) if row > y else line
+    return np.vstack([[x + near_slope(line) * (row - y), row], line]) if row > y else line

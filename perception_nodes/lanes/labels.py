@@ -7,36 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_nodes.core import labels
-from perception_nodes.core.arrays import Array, Image, Mask, Points
-from perception_nodes.core.entries import Entry, Record
-from perception_nodes.core.labelme import Vocabulary
-from perception_nodes.core.labels import IGNORE, near_to_far
+from perception_nodes.core.arrays import IGNORE, Array, Image, Mask, Points
 from perception_nodes.core.polylines import draw_line, from_json, x_at
-from perception_nodes.core.view import View
-from perception_nodes.lanes import data_sets, shapes
+from perception_nodes.data import labels
+from perception_nodes.data.entries import Record
+from perception_nodes.data.labels import near_to_far
+from perception_nodes.data.warp import AffineWarp
+from perception_nodes.lanes.data import data_sets, labelme
 
 ABSENT = -2
-ROWS = 56  # as in TuSimple
+ROWS = 56  # TuSimple has this many.
 
 
 @dataclass
 class Label(labels.Label):
-    lines: list[Points]  # each from near to far
-    rows: Array  # where the file samples them
-    complete: bool = True  # false: other lines may be unlabelled
-    exact_ends: bool = True  # false: a line may go on beyond its far end
-    kerbs: list[int] = field(default_factory=list)  # indices of the lines that are not paint
+    lines: list[Points]  # Each runs from near to far.
+    rows: Array  # The file samples the lines on these rows.
+    complete: bool = True  # Otherwise other lines may be unlabelled.
+    exact_ends: bool = True  # Otherwise a line may go on beyond its far end.
+    kerbs: list[int] = field(default_factory=list)  # These index the lines that are not paint.
 
     image_key = "raw_file"
 
-    @staticmethod
-    def vocabulary() -> Vocabulary:
-        return shapes.VOCABULARY
-
-    @staticmethod
-    def data_set(path: Path) -> list[Entry] | None:
-        return data_sets.read(path)
+    vocabulary, data_set = labelme.VOCABULARY, staticmethod(data_sets.read)
 
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
@@ -74,10 +67,10 @@ class Label(labels.Label):
             record |= {"complete": self.complete, "painted": [index not in self.kerbs for index in kept]}
         return record
 
-    def warped(self, view: View) -> Label:
+    def warped(self, warp: AffineWarp) -> Label:
         middle = np.column_stack([np.full(len(self.rows), self.size[0] / 2), self.rows])
-        lines = [view.points(line) for line in self.lines]
-        return replace(self, space=view.classes(self.space, IGNORE), lines=lines, rows=view.points(middle)[:, 1])
+        lines = [warp.points(line) for line in self.lines]
+        return replace(self, space=warp.classes(self.space, IGNORE), lines=lines, rows=warp.points(middle)[:, 1])
 
     def draw(self, canvas: Image) -> None:
         for line in self.lines:

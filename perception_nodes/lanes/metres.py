@@ -8,23 +8,23 @@ import numpy as np
 
 from perception_nodes.core.arrays import Points
 from perception_nodes.core.camera import Lens, Mounting
-from perception_nodes.core.parallels import level_with, midway
+from perception_nodes.core.parallels import estimate_pitch, midway
 from perception_nodes.lanes.result import LaneResult
 
-FIT_REACH = 12.0  # lane widths; a parabola no longer describes the road beyond them
-USUAL_BEND = 0.1  # holds the curvature near 0 where too little of the lines is seen to tell it
+FIT_REACH_WIDTHS = 12.0  # Beyond this many lane widths, a parabola no longer describes the road.
+USUAL_BEND = 0.1  # This holds the curvature near 0 where too little of the lines is seen to tell it.
 
 
 @dataclass(frozen=True)
 class LaneMetres:
     """At the ground frame's origin. Metres and radians, positive to the left (REP 103)."""
 
-    lateral_offset: float  # of the vehicle from the lane's centre
-    heading: float  # of the vehicle from the lane's direction
-    curvature: float  # of the lane, 1/m
+    lateral_offset: float  # The vehicle is this far from the lane's centre.
+    heading: float  # The vehicle is turned this far from the lane's direction.
+    curvature: float  # This is the lane's, in 1/m.
     lane_width: float
     centre_line: Points  # [x, y] from near to far, where both lines are seen; obstacles do not end it
-    mounting: Mounting  # with the corrected pitch
+    mounting: Mounting  # It has the corrected pitch.
 
 
 def measure(result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | None:
@@ -33,7 +33,7 @@ def measure(result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | 
     if not result.has_ego_lane:
         return None
     rays = [lens.rays(lane.points) for lane in result.lanes if abs(lane.position) == 1]
-    mounting, _ = level_with(mounting, *rays)
+    mounting, _ = estimate_pitch(mounting, *rays)
     left, right = (mounting.on_ground(line) for line in rays)
     centre = midway(left, right)
     if len(centre) < 2:
@@ -46,7 +46,7 @@ def measure(result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | 
     x, y = (points @ turn).T
     distance = np.linalg.norm(points - (mounting.camera_x, mounting.camera_y), axis=1)
     width = 2 * np.linalg.norm(left - centre[0], axis=1).min()
-    weights = (distance < max(FIT_REACH * width, 2 * distance.min())) / distance
+    weights = (distance < max(FIT_REACH_WIDTHS * width, 2 * distance.min())) / distance
     terms = np.column_stack([np.ones_like(x), x, x**2 / 2, side]) * weights[:, None]
     prior = [[0, 0, USUAL_BEND * width, 0]]
     start, slope, bend, width = np.linalg.lstsq(np.vstack([terms, prior]), [*(y * weights), 0], rcond=None)[0]

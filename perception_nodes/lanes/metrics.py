@@ -5,12 +5,12 @@ from scipy.optimize import linear_sum_assignment
 
 from perception_nodes.core.arrays import Array, Points, Size
 from perception_nodes.core.polylines import from_json
-from perception_nodes.core.scoring import SAFE_WAY_MEANINGS, Output, Tallies, iou, quotients, ratio, safe_way_tallies
+from perception_nodes.data.tallies import SAFE_WAY_MEANINGS, Output, Tallies, iou, quotients, ratio, safe_way_tallies
 from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.labels import Label
 from perception_nodes.lanes.result import line_mask
 
-HEADLINES = ("accuracy",)
+HEADLINES: tuple[str, ...] = ("accuracy",)
 MEANINGS = {
     "accuracy": "TuSimple's accuracy: the share of right rows on each true line.",
     "fp": "TuSimple's share of found lines that match none. Lower is better.",
@@ -19,7 +19,7 @@ MEANINGS = {
     "mask_iou": "IoU of the mask with the true lines, drawn as wide.",
     **SAFE_WAY_MEANINGS,
 }
-TUSIMPLE_TOLERANCE = 20 / 1280  # of the picture's width
+TUSIMPLE_TOLERANCE = 20 / 1280  # This and the next are shares of the picture's width.
 CULANE_WIDTH = 30 / 1640
 
 

@@ -9,19 +9,19 @@ from perception_nodes.core.arrays import Mask, Points, Size
 from perception_nodes.core.polylines import draw_line, to_json
 from perception_nodes.core.result import Result
 
-LINE_WIDTH = 1 / 128  # in the mask, as a share of the picture's width
+LINE_WIDTH_SHARE = 1 / 128  # A line in the mask has this share of the picture's width.
 COLOURS = {1: (0, 220, 255), 2: (255, 160, 40)}
 
 
 @dataclass
 class Lane:
-    points: Points  # from near to far
+    points: Points  # They run from near to far.
     position: int  # -1 and +1 bound the ego lane
     confidence: float  # 0 for a line that is only remembered
-    id: int = 0  # stays with the line through a sequence
+    id: int = 0  # It stays with the line through a sequence.
 
 
-def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH) -> Mask:
+def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH_SHARE) -> Mask:
     mask = np.zeros(size[::-1], np.uint8)
     for number, line in enumerate(lines, 1):
         draw_line(mask, line, number, width * size[0])
@@ -30,8 +30,8 @@ def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH) -> Mas
 
 @dataclass
 class LaneResult(Result):
-    lanes: list[Lane] = field(default_factory=list)  # from left to right
-    has_ego_lane: bool = False  # this frame shows lines -1 and +1, and one lane between them
+    lanes: list[Lane] = field(default_factory=list)  # They go from left to right.
+    has_ego_lane: bool = False  # This frame shows lines -1 and +1, and one lane between them.
 
     def _findings(self) -> dict[str, Any]:
         lanes = [

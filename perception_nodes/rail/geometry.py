@@ -9,10 +9,10 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import smooth
 from perception_nodes.core.runs import Run, row_runs
 
-START_ZONE = 0.3  # the track must begin within this share of the picture above its bottom
+MAX_START_SHARE = 0.3  # The track must begin within this share of the picture above its bottom.
 MIN_ROWS = 8
-MIN_GAUGE = 6  # cells, where the track begins
-MAX_GAP = 3  # rows
+MIN_START_GAUGE_CELLS = 6
+MAX_GAP_ROWS = 3
 STIFFNESS = 20.0
 
 
@@ -21,7 +21,7 @@ class Stretch:
     """Over a facing switch, `way` spans both routes. Where they part, it ends."""
 
     way: Corridor
-    heads: list[Run]  # the runs on the next row that it divides into, from left to right; none if it just ends
+    heads: list[Run]  # It divides into these runs on the next row, from left to right. There are none if it just ends.
 
 
 class TrackMap:
@@ -31,8 +31,8 @@ class TrackMap:
     def first(self) -> Stretch | None:
         """The stretch that leads from the camera."""
         lowest = len(self._runs) - 1
-        for start in range(lowest, int(lowest * (1 - START_ZONE)), -1):
-            if wide := [run for run in self._runs[start] if run[1] - run[0] >= MIN_GAUGE]:
+        for start in range(lowest, int(lowest * (1 - MAX_START_SHARE)), -1):
+            if wide := [run for run in self._runs[start] if run[1] - run[0] >= MIN_START_GAUGE_CELLS]:
                 found = self._follow(start, max(wide, key=lambda run: self.reachable[start, run[0] : run[1]].sum()))
                 if len(found.way) >= MIN_ROWS or found.heads:
                     return found
@@ -48,7 +48,7 @@ class TrackMap:
             # Beyond a gap, only a run that is much like the last one counts.
             least, narrowest = (high - low) / 2 if gap else 0, (high - low) / 4
             runs = [(a, b) for a, b in self._runs[row] if b - a > narrowest and min(b, high) - max(a, low) >= least]
-            if len(runs) > 1 or gap > MAX_GAP:
+            if len(runs) > 1 or gap > MAX_GAP_ROWS:
                 heads = [] if gap else runs
                 break
             if runs:

@@ -7,35 +7,34 @@ from pathlib import Path
 
 import numpy as np
 
-from perception_nodes.core import labels
-from perception_nodes.core.arrays import Image, Mask, Points, size_of
+from perception_nodes.core.arrays import IGNORE, Image, Mask, Points, size_of
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.entries import Entry, Record
-from perception_nodes.core.labelme import Vocabulary
-from perception_nodes.core.labels import IGNORE, near_to_far, read_map
 from perception_nodes.core.polylines import draw_line, from_json, to_json
-from perception_nodes.core.view import View
-from perception_nodes.rail import data_sets, shapes
+from perception_nodes.data import labels
+from perception_nodes.data.entries import Record
+from perception_nodes.data.labels import near_to_far, read_map
+from perception_nodes.data.warp import AffineWarp
+from perception_nodes.rail.data import data_sets, labelme
 from perception_nodes.rail.result import BACKGROUND, RAIL
 
-RAIL_WIDTH = 0.06  # of the gauge
-MASK_TALLIES = ("rail_iou", "track_iou", "background_iou")  # they do not depend on the route
+RAIL_WIDTH_GAUGES = 0.06
+MASK_TALLIES = ("rail_iou", "track_iou", "background_iou")  # They do not depend on the route.
 
 
 @dataclass(frozen=True)
 class Track:
     ego: bool
-    left: Points  # from near to far
+    left: Points  # Both rails run from near to far.
     right: Points
 
 
 @dataclass
 class Label(labels.Label):
     tracks: list[Track]
-    all_tracks: bool = True  # false: other tracks may be unlabelled
-    ego_known: bool = True  # false: the ego track may be any of the tracks, or missing from them
-    classes: Mask | None = None  # the three-class mask, where it was labelled apart from the rails
-    all_branches: bool = False  # true: though other tracks are missing, none that leaves the ego track is
+    all_tracks: bool = True  # Otherwise other tracks may be unlabelled.
+    ego_known: bool = True  # Otherwise the ego track may be any of the tracks, or missing from them.
+    classes: Mask | None = None  # This is the three-class mask, where it was labelled apart from the rails.
+    all_branches: bool = False  # Other tracks may be missing, but none that leaves the ego track is.
 
     @property
     def switches_known(self) -> bool:
@@ -44,13 +43,7 @@ class Label(labels.Label):
     def judges(self, tally: str) -> bool:
         return self.ego_known or tally in MASK_TALLIES
 
-    @staticmethod
-    def vocabulary() -> Vocabulary:
-        return shapes.VOCABULARY
-
-    @staticmethod
-    def data_set(path: Path) -> list[Entry] | None:
-        return data_sets.read(path)
+    vocabulary, data_set = labelme.VOCABULARY, staticmethod(data_sets.read)
 
     @classmethod
     def parse(cls, record: Record, folder: Path, space: Mask) -> Label:
@@ -69,11 +62,11 @@ class Label(labels.Label):
         record |= {"all_branches": True} if self.all_branches else {}
         return record if self.classes is None else {**record, "track_mask": self.classes}
 
-    def warped(self, view: View) -> Label:
-        order = -1 if view.mirrored else 1
-        tracks = [Track(t.ego, *(view.points(t.left), view.points(t.right))[::order]) for t in self.tracks]
-        classes = None if self.classes is None else view.classes(self.classes, BACKGROUND)
-        return replace(self, space=view.classes(self.space, IGNORE), tracks=tracks, classes=classes)
+    def warped(self, warp: AffineWarp) -> Label:
+        order = -1 if warp.mirrored else 1
+        tracks = [Track(t.ego, *(warp.points(t.left), warp.points(t.right))[::order]) for t in self.tracks]
+        classes = None if self.classes is None else warp.classes(self.classes, BACKGROUND)
+        return replace(self, space=warp.classes(self.space, IGNORE), tracks=tracks, classes=classes)
 
     def draw(self, canvas: Image) -> None:
         if self.classes is not None:
@@ -96,7 +89,7 @@ class Label(labels.Label):
         rails, tracks = np.zeros((2, *self.space.shape), np.float32)
         for way in map(self.corridor, self.tracks):
             np.maximum(tracks, way.coverage(self.size), out=tracks)
-            half = np.maximum(way.widths * RAIL_WIDTH, self.size[0] / 448) / 2
+            half = np.maximum(way.widths * RAIL_WIDTH_GAUGES, self.size[0] / 448) / 2
             for x in (way.left, way.right):
                 np.maximum(rails, Corridor(way.rows, x - half, x + half).coverage(self.size), out=rails)
         return rails, np.maximum(rails, tracks)

@@ -7,14 +7,14 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Points
 from perception_nodes.core.camera import Lens, Mounting
-from perception_nodes.core.parallels import level_with, midway, nearest_place
+from perception_nodes.core.parallels import estimate_pitch, midway, nearest_place
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.settings import Checked, setting
 from perception_nodes.rail.result import RailResult
 
-RAIL_HEAD = 0.07  # metres; the gauge lies between the heads, and a result's rails run along their middles
+RAIL_HEAD_METRES = 0.07  # The gauge lies between the heads, and a result's rails run along their middles.
 CHORDS = 16
-MAX_RESCALE = 0.15  # beyond this, the rails are not `gauge` apart, and `camera_height` is the better guess
+MAX_RESCALE_SHARE = 0.15  # Beyond this, the rails are not `gauge` apart, and `camera_height` is the better guess.
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class TrackMetres:
     left_rail: Points
     right_rail: Points
     safe_area: Points
-    envelope: Points  # the track widened by `clearance`. Nothing has checked it for obstacles
+    envelope: Points  # This is the track widened by `clearance`. Nothing has checked it for obstacles.
     visible_distance: float
     safe_distance: float  # 0 without a safe area
-    switch_distances: list[float]  # to each switch's toe; inf beyond `max_range`
-    mounting: Mounting  # with the pitch and the height that the rails show
+    switch_distances: list[float]  # Each leads to a switch's toe, and is inf beyond `max_range`.
+    mounting: Mounting  # It has the pitch and the height that the rails show.
 
 
 def measure(
@@ -43,9 +43,9 @@ def measure(
     """None where no track lies within range."""
     mounting.check()
     rays = lens.rays(result.left_rail), lens.rays(result.right_rail)
-    mounting, spacing = level_with(mounting, *rays)
-    scale = (settings.gauge + RAIL_HEAD) / spacing
-    if abs(scale - 1) <= MAX_RESCALE:
+    mounting, spacing = estimate_pitch(mounting, *rays)
+    scale = (settings.gauge + RAIL_HEAD_METRES) / spacing
+    if abs(scale - 1) <= MAX_RESCALE_SHARE:
         mounting = replace(mounting, camera_height=float(np.clip(mounting.camera_height * scale, 0.01, 100)))
     left, right = (mounting.on_ground(rail) for rail in rays)
     centre = _chords(midway(left, right))
@@ -54,7 +54,7 @@ def measure(
     safe_area = mounting.on_ground(lens.rays(result.safe_area))
     safe_area = safe_area if len(safe_area) >= 3 else no_points()
     toes = [mounting.on_ground(lens.rays(np.array([switch.toe], float))) for switch in result.switches]
-    half_width = (settings.gauge + RAIL_HEAD) / 2 + settings.clearance
+    half_width = (settings.gauge + RAIL_HEAD_METRES) / 2 + settings.clearance
     # The area's far edge lies aslant in a bend, and its nearer corner counts.
     reach, aside = _along(centre, safe_area)
     return TrackMetres(

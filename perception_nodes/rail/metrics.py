@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from perception_nodes.core.arrays import Mask
-from perception_nodes.core.labels import OBSTACLE
+from perception_nodes.core.arrays import OBSTACLE, Mask
 from perception_nodes.core.polylines import between, from_json, polygon_mask
-from perception_nodes.core.scoring import (
+from perception_nodes.data.tallies import (
     SAFE_WAY_MEANINGS,
     Output,
     Tallies,
@@ -18,11 +17,11 @@ from perception_nodes.core.scoring import (
     safe_way_tallies,
     share,
 )
-from perception_nodes.rail.forks import forks
+from perception_nodes.rail.data.forks import forks
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
-HEADLINES = ("ego_iou",)
+HEADLINES: tuple[str, ...] = ("ego_iou",)
 MEANINGS = {
     "ego_iou": "IoU of the polygon between the ego rails, averaged over frames.",
     "reach": "Share of the true ego track's rows that the ego rails cover.",
@@ -53,7 +52,7 @@ def score(output: Output, label: Label) -> Tallies:
     return tallies | {
         name: iou((output.maps["mask"] == c) & judged, (classes == c) & judged)
         for c, name in CLASS_NAMES.items()
-        if label.all_tracks or c != BACKGROUND  # where tracks may be unlabelled, no pixel is known to be background
+        if label.all_tracks or c != BACKGROUND  # Where tracks may be unlabelled, no pixel is known to be background.
     }
 
 

@@ -18,10 +18,10 @@ RAIL, TRACK_AREA, BACKGROUND = 0, 1, 2
 class Switch:
     """A facing switch on the ego track."""
 
-    box: tuple[float, float, float, float]  # x0, y0, x1, y1
+    box: tuple[float, float, float, float]  # These are x0, y0, x1 and y1.
     direction: Literal["left", "right", "unknown"]
-    confidence: float  # in the direction
-    toe: tuple[float, float]  # midway between the rails, where the blades begin
+    confidence: float  # This is the confidence in the direction.
+    toe: tuple[float, float]  # It lies midway between the rails, where the blades begin.
 
 
 def _interleaved(parts: Array) -> Mask:
@@ -33,10 +33,10 @@ def _interleaved(parts: Array) -> Mask:
 
 @dataclass
 class RailResult(Result):
-    left_rail: Points = field(default_factory=no_points)  # from near to far
+    left_rail: Points = field(default_factory=no_points)  # Both rails run from near to far.
     right_rail: Points = field(default_factory=no_points)
     switches: list[Switch] = field(default_factory=list)
-    class_scores: Array | None = field(default=None, repr=False)  # by class, part of a cell, row and column
+    class_scores: Array | None = field(default=None, repr=False)  # Its axes are class, part of a cell, row and column.
 
     def _findings(self) -> dict[str, Any]:
         switches = [

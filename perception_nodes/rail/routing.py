@@ -1,4 +1,7 @@
-"""Following the track through its facing switches, as far as each of them can be read."""
+"""Following the track through its facing switches, as far as each of them can be read.
+
+From a switch's toe to its frog the two routes overlap, and the map shows only the span of both.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,10 +14,11 @@ from perception_nodes.rail.gauge import fit_gauge
 from perception_nodes.rail.geometry import Stretch, TrackMap
 
 MAX_SWITCHES = 4
-SUSPICION = 0.06  # the least switch score at which the blades are looked for
-# In gauges, the span of both routes.
-CLOSE_SPAN = 1.4  # each route is still within a fifth of a gauge of their middle
-MAX_SPAN = 2.4  # two routes that overlap span at most two, so more means a third
+MIN_SUSPICION_SCORE = 0.06  # From this switch score on, the blades are looked for.
+TOE_SHARE_OF_PEAK = 0.6  # The toe lies where the switch score has risen to this share of its peak.
+CLOSE_SPAN_GAUGES = 1.4  # Within this span, each route is less than a fifth of a gauge from the middle of both.
+MAX_SPAN_GAUGES = 2.4  # Two routes that overlap span at most two gauges, so more means a third route.
+MAX_NARROWING_GAUGES = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,10 @@ class Sighting:
 
     toe: tuple[float, float]
     gauge: float
-    nearest_gauge: float  # where the track comes into view, or leaves the previous switch
-    track: Corridor  # one gauge wide, midway between the routes, from the bottom row on
-    passed: bool  # the toe is no farther than the bottom row
-    certain: bool  # false: it is a switch only if its blades can be read
+    nearest_gauge: float  # This is the gauge where the track comes into view, or leaves the previous switch.
+    track: Corridor  # It is one gauge wide and runs midway between the routes, from the bottom row on.
+    passed: bool  # The toe is no farther than the bottom row.
+    certain: bool  # Otherwise it is a switch only if its blades can be read.
 
 
 @dataclass
@@ -35,74 +39,87 @@ class Route:
 
     way: Corridor = field(default_factory=lambda: Corridor(*np.zeros((3, 0))))
     doubt: Array = field(default_factory=lambda: np.zeros(0))
-    passed: bool = False  # it begins on a switch
+    begins_on_switch: bool = False
 
     def extend(self, way: Corridor, doubt: Array | float) -> None:
         self.way += way
         self.doubt = np.concatenate([self.doubt, np.broadcast_to(doubt, len(way))])
+
+    def clear_last_doubt(self) -> None:
+        """The score begins to rise a little before the toe, which is no cause for doubt once the switch is read."""
+        self.doubt[np.logical_and.accumulate(self.doubt[::-1] >= MIN_SUSPICION_SCORE)[::-1]] = 0
 
 
 @dataclass(frozen=True)
 class Router:
     tracks: TrackMap
     forked: Mask
-    rails: Array  # the rail class's score, for each part of a cell
+    rails: Array  # This is the rail class's score, for each part of a cell.
     threshold: float
-    known_gauge: np.poly1d | None = None  # by row, from earlier frames; for when the toe has passed
+    known_gauge: np.poly1d | None = None  # Earlier frames gave it for each row. It serves once the toe has passed.
 
     def follow(self, stretch: Stretch, read: Callable[[Sighting], str]) -> Route:
         """`read` gives a switch's direction: left, right or unknown."""
         route = Route()
         for count in range(MAX_SWITCHES):
-            scores, toe, certain = self._scan(stretch, after_switch=count > 0)
+            scores = self._switch_scores(stretch.way, after_switch=count > 0)
+            toe, certain = self._find_toe(stretch, scores)
             route.extend(stretch.way[:toe], scores[:toe])
             if not (both := stretch.way[toe:]):
                 break
-            route.passed |= not route.way
-            single = self._one_gauge_wide(route.way + both, bool(stretch.heads), not route.way)
-            middle = float(both.left[0] + both.right[0]) / 2, float(both.rows[0])
-            gauge = single.widths[len(route.way) :]
-            nearest = float(single.widths[len(route.way) - toe])
-            direction = read(Sighting(middle, float(gauge[0]), nearest, single, not route.way, certain))
-            span = both.widths / gauge
+            route.begins_on_switch |= not route.way
+            sighting = self._sighting(route.way, stretch, toe, certain)
+            direction, midway = read(sighting), sighting.track[len(route.way) :]
             if direction == "unknown" and not certain:
                 route.extend(both, scores[toe:])
                 break
-            # If the map shows only one route, it need not be the one that is set.
-            if direction == "unknown" or span.max() < CLOSE_SPAN:
-                route.extend(single[len(route.way) :].until(span > CLOSE_SPAN), 1)
+            if direction == "unknown" or shows_one_route(both, midway.widths):
+                route.extend(midway.until(both.widths / midway.widths > CLOSE_SPAN_GAUGES), 1)
                 break
-            # The score begins to rise a little before the toe.
-            route.doubt[np.logical_and.accumulate(route.doubt[::-1] >= SUSPICION)[::-1]] = 0
-            route.extend(taken := _one_route(both, gauge, direction), 0)
+            route.clear_last_doubt()
+            route.extend(taken := set_route(both, midway.widths, direction), 0)
             if len(taken) < len(both) or len(stretch.heads) != 2:
                 break
             stretch = self.tracks.branch(stretch, direction == "right")
         return route
 
-    def _scan(self, stretch: Stretch, after_switch: bool) -> tuple[Array, int, bool]:
-        """Each row's switch score; the first toe's index, or else the length; and whether a switch surely is there."""
-        way = stretch.way
+    def _switch_scores(self, way: Corridor, after_switch: bool) -> Array:
         scores = way.means(self.forked)
         if after_switch and way:
-            scores[: 2 + int(way.widths[0] / 8)] = 0  # the last switch's score has yet to fade
-        sure = (scores >= self.threshold) | self.tracks.widening(way)
-        sure[-1:] |= bool(stretch.heads)
-        rising = scores >= max(SUSPICION, 0.6 * min(scores.max(initial=0), self.threshold / 0.6))
-        return scores, len(way.until(sure | rising)), bool(sure.any())
+            # The previous switch's score takes a few rows to fade, and more where the track is near.
+            scores[: 2 + int(way.widths[0] / 8)] = 0
+        return scores
 
-    def _one_gauge_wide(self, way: Corridor, divides: bool, passed: bool) -> Corridor:
-        if passed and self.known_gauge:
+    def _find_toe(self, stretch: Stretch, scores: Array) -> tuple[int, bool]:
+        """The index of the first toe, or else the stretch's length; and whether a switch surely is there."""
+        sure = (scores >= self.threshold) | self.tracks.widening(stretch.way)
+        sure[-1:] |= bool(stretch.heads)
+        rising = scores >= max(MIN_SUSPICION_SCORE, min(TOE_SHARE_OF_PEAK * scores.max(initial=0), self.threshold))
+        return len(stretch.way.until(sure | rising)), bool(sure.any())
+
+    def _sighting(self, approach: Corridor, stretch: Stretch, toe: int, certain: bool) -> Sighting:
+        both = stretch.way[toe:]
+        way = approach + both
+        if not approach and self.known_gauge:
             gauge = np.maximum(self.known_gauge(way.rows), 0.5)
         else:
-            gauge = fit_gauge(way, self.tracks.whole(way), divides, self.rails.mean(axis=0))
-        return way.widened((gauge - way.widths) / 2)
+            gauge = fit_gauge(way, self.tracks.whole(way), bool(stretch.heads), self.rails.mean(axis=0))
+        midway = way.widened((gauge - way.widths) / 2)
+        place = float(both.left[0] + both.right[0]) / 2, float(both.rows[0])
+        at_toe, nearest = midway.widths[[len(approach), len(approach) - toe]].tolist()
+        return Sighting(place, at_toe, nearest, midway, not approach, certain)
 
 
-def _one_route(both: Corridor, gauge: Array, direction: str) -> Corridor:
+def shows_one_route(both: Corridor, gauge: Array) -> bool:
+    """Where the map shows only one of a switch's routes, that need not be the one that is set."""
+    return bool((both.widths / gauge).max() < CLOSE_SPAN_GAUGES)
+
+
+def set_route(both: Corridor, gauge: Array, direction: str) -> Corridor:
     """One of two routes that overlap. Its outer rail is the border of both, and the other lies a gauge from that."""
     gauge = np.minimum(gauge, both.widths)
     span = both.widths / gauge
     sides = (both.left, both.left + gauge) if direction == "left" else (both.right - gauge, both.right)
     # Where the span narrows, one route has been lost from the map, and it may be ours.
-    return Corridor(both.rows, *sides).until((span > MAX_SPAN) | (span < np.maximum.accumulate(span) - 0.25))
+    route_lost = span < np.maximum.accumulate(span) - MAX_NARROWING_GAUGES
+    return Corridor(both.rows, *sides).until(route_lost | (span > MAX_SPAN_GAUGES))

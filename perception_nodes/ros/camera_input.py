@@ -17,7 +17,7 @@ from sensor_msgs.msg import CompressedImage, Image
 TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 # A large frame arrives in pieces, some of them resent. In a queue of one, the next frame would evict it.
 DEPTH = 5
-BACKLOG = 0.06  # seconds of work that may wait; resent frames come in bursts
+BACKLOG_SECONDS = 0.06  # This much work may wait, since resent frames come in bursts.
 
 
 class CameraInput:
@@ -28,7 +28,7 @@ class CameraInput:
         self._subscription: Subscription | None = None
         self._terms: tuple[str, Any, ReliabilityPolicy] | None = None
         self._sequence: int | None = None
-        self._took = BACKLOG
+        self._took = BACKLOG_SECONDS
         self.ever_offered = False
         # Humble's rclpy does not pass on sequence numbers, so there the count stays unknown.
         self.dropped: int | None = 0 if hasattr(Subscription, "CallbackType") else None
@@ -43,7 +43,7 @@ class CameraInput:
         self.close()
         self.topic, kind, reliability = self._terms = terms
         # rclpy passes a message's info only to a callback that cannot do without it.
-        callback = self._on_message if self.dropped is None else lambda message, info: self._on_message(message, info)
+        callback: Any = self.take if self.dropped is None else lambda message, info: self.take(message, info)
         qos = QoSProfile(depth=DEPTH, reliability=reliability)
         self._subscription = self._node.create_subscription(kind, self.topic, callback, qos)
 
@@ -56,14 +56,11 @@ class CameraInput:
                 return topic, TYPES[cameras[0].topic_type], policy
         return None
 
-    def _on_message(self, message: Any, info: dict[str, Any] | None = None) -> None:
-        self.take((message, info))
-
-    def take(self, *taken_already: Any) -> None:
+    def take(self, message: Any = None, info: dict[str, Any] | None = None) -> None:
         """Work off what has queued up if that is quick, and otherwise skip to the newest."""
         assert self._subscription
-        waiting = deque(taken_already, maxlen=max(1, int(BACKLOG / self._took)))
-        with self._subscription.handle:  # rclpy has no public way to take without waiting
+        waiting = deque([(message, info)] if message else [], maxlen=max(1, int(BACKLOG_SECONDS / self._took)))
+        with self._subscription.handle:  # rclpy has no public way to take without waiting.
             for _ in range(DEPTH):
                 if not (taken := self._subscription.handle.take_message(self._subscription.msg_type, False)):
                     break
@@ -75,7 +72,7 @@ class CameraInput:
                 self.dropped += max(0, self._sequence - previous - 1)
             start = time.monotonic()
             self._on_frame(frame)
-            self._took = max(time.monotonic() - start, BACKLOG / DEPTH)
+            self._took = max(time.monotonic() - start, BACKLOG_SECONDS / DEPTH)
 
     def others(self) -> list[str]:
         """The topics on which somebody else publishes images."""

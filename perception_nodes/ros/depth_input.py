@@ -8,22 +8,22 @@ from rclpy.node import Node
 
 from perception_nodes.core.arrays import Array, Size
 from perception_nodes.core.errors import BadFrameError
+from perception_nodes.edges.depth import NO_READINGS, check_depth, decode_depth
 from perception_nodes.ros.camera_input import DEPTH, CameraInput
 from perception_nodes.ros.messages import seconds
-from perception_nodes.tasks import part
 
-depths = part("edges", "depth")
-TWIN_WAIT = 0.05  # seconds; a driver aligns its depth image after it has sent the picture
+TWIN_WAIT_SECONDS = 0.05  # A driver aligns its depth image after it has sent the picture.
 SAME_STAMP = 1e-3
 
 
 class DepthInput:
     def __init__(self, node: Node) -> None:
-        self._recent: deque[tuple[float, Any]] = deque(maxlen=DEPTH)  # when each arrived, the newest first
+        # Each comes with its time of arrival, the newest first.
+        self._recent: deque[tuple[float, Any]] = deque(maxlen=DEPTH)
         self.camera = CameraInput(node, "depth", lambda m: self._recent.appendleft((time.monotonic(), m)))
         self._remapped = self.camera.topic != node.resolve_topic_name("depth", only_expand=True)
         self._previous = float("nan")
-        self.fault = ""  # why the last frame had no depth
+        self.fault = ""  # This says why the last frame had no depth.
 
     @property
     def expected(self) -> bool:
@@ -36,7 +36,7 @@ class DepthInput:
         if not self.expected:
             return None
         previous, self._previous = self._previous, stamp
-        deadline = time.monotonic() + TWIN_WAIT * self._has(previous)
+        deadline = time.monotonic() + TWIN_WAIT_SECONDS * self._has(previous)
         while not self._has(stamp) and time.monotonic() < deadline:
             time.sleep(0.001)
             self.camera.take()
@@ -46,10 +46,10 @@ class DepthInput:
         try:
             if best is None or abs(seconds(best) - stamp) > tolerance:
                 raise BadFrameError(f"none within {tolerance} s of the frame's stamp")
-            depth: Array = depths.decode_depth(best)
-            depths.check_depth(depth, size)
+            depth = decode_depth(best)
+            check_depth(depth, size)
         except BadFrameError as error:
-            self.fault, depth = f"no depth on {self.camera.topic}: {error}", depths.NO_READINGS
+            self.fault, depth = f"no depth on {self.camera.topic}: {error}", NO_READINGS
         else:
             self.fault = ""
         return depth

@@ -6,9 +6,9 @@ from perception_nodes.core.arrays import Array
 from perception_nodes.core.camera import Mounting
 from perception_nodes.core.polylines import densify
 
-FENCE_HEIGHT = 0.3  # metres; Nav2 ignores points on the ground
-FENCE_SPACING = 0.04  # finer than a costmap's usual cell
-BLOCK_RADIUS = 1.0  # within the 2.5 m in which Nav2 marks obstacles by default
+FENCE_HEIGHT_METRES = 0.3  # Nav2 ignores points on the ground.
+FENCE_SPACING_METRES = 0.04  # This is finer than a costmap's usual cell.
+BLOCK_RADIUS_METRES = 1.0  # By default Nav2 marks obstacles within 2.5 m.
 
 
 def with_height(points: Array, height: float) -> Array:
@@ -24,5 +24,5 @@ def fence(safe_area: Array, mounting: Mounting) -> Array:
         line = safe_area[:, :2]
     else:
         bearings = np.linspace(-np.pi / 2, np.pi / 2, 19)
-        line = mounting.from_camera(BLOCK_RADIUS * np.column_stack([np.cos(bearings), np.sin(bearings)]))
-    return with_height(densify(line, FENCE_SPACING), FENCE_HEIGHT)
+        line = mounting.from_camera(BLOCK_RADIUS_METRES * np.column_stack([np.cos(bearings), np.sin(bearings)]))
+    return with_height(densify(line, FENCE_SPACING_METRES), FENCE_HEIGHT_METRES)

@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from perception_nodes.core.arrays import Image
 from perception_nodes.core.result import Result
 
-FROZEN_AFTER = 1.0  # seconds of one picture
+FROZEN_AFTER_SECONDS = 1.0
 LEVELS = {
     "ok": DiagnosticStatus.OK,
     "nothing_found": DiagnosticStatus.OK,
@@ -27,7 +27,7 @@ class Health:
         self._timings: list[tuple[float, float]] = []
         self._glimpse: Image | None = None
         self._changed = self._since
-        self.concern = ""  # what is amiss beside the frames
+        self.concern = ""  # This says what is amiss beside the frames.
 
     def note(self, level: bytes, message: str) -> None:
         self._level, self._message = level, message
@@ -44,7 +44,7 @@ class Health:
         now, glimpse = time.monotonic(), None if image is None else image[::16, ::16].copy()
         if glimpse is None or self._glimpse is None or not np.array_equal(glimpse, self._glimpse):
             self._changed = now
-        elif now - self._changed > FROZEN_AFTER and self._level == DiagnosticStatus.OK:
+        elif now - self._changed > FROZEN_AFTER_SECONDS and self._level == DiagnosticStatus.OK:
             self.note(DiagnosticStatus.WARN, "the picture is frozen, though frames keep coming")
         self._glimpse = glimpse
         if self.concern and image is not None:

@@ -1,6 +1,5 @@
 """What the launch files share. Only `ros2 launch` imports this."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
+from perception_nodes.ros.launch_settings import dds_environment, parameter_files, player_arguments, remappings
+
 PACKAGE = "perception_nodes"
 EXECUTABLES = {"lanes": "lane_node", "edges": "edge_node", "rail": "rail_node"}
-PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 ARGUMENTS = {
     "image": ("image", "The camera's Image or CompressedImage topic."),
     "camera_info": ("", "Its CameraInfo topic; by default `camera_info` beside the image topic."),
@@ -40,27 +40,19 @@ def _is_true(context: LaunchContext, name: str) -> bool:
 
 def _process(context: LaunchContext, **more: Any) -> Node:
     """One of our executables, in the namespace and with the Fast DDS profile for large frames."""
-    own_set_up = {PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
-    # On Humble the profile's own UDP transport would undo ROS_LOCALHOST_ONLY.
-    keep = own_set_up or os.environ.get("ROS_LOCALHOST_ONLY") == "1" or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
-    environment = {} if keep else {PROFILE_VARIABLE: _config("fastdds_large_images.xml")}
+    environment = dds_environment(_config("fastdds_large_images.xml"))
     return Node(package=PACKAGE, namespace=_argument(context, "namespace"), additional_env=environment, **more)
 
 
 def _node_and_view(context: LaunchContext, task: str, **more: Any) -> list[Node]:
-    name, image, own_file = EXECUTABLES[task], _argument(context, "image"), _argument(context, "params_file")
-    if own_file and not Path(own_file).is_file():
-        raise FileNotFoundError(f"params_file {own_file} does not exist")  # launch_ros would go on without it
-    beside = "".join(image.removesuffix("/compressed").rpartition("/")[:2]) + "camera_info"
-    topics = {"image": image, "camera_info": _argument(context, "camera_info") or beside}
-    topics["depth"] = _argument(context, "depth")
+    name = EXECUTABLES[task]
     clock = {"use_sim_time": _is_true(context, "use_sim_time")}
     node = _process(
         context,
         executable=name,
         name=name,
-        parameters=[_config(f"{task}.yaml"), *([own_file] if own_file else []), clock],
-        remappings=[(old, new) for old, new in topics.items() if new],
+        parameters=[*parameter_files(_config(f"{task}.yaml"), _argument(context, "params_file")), clock],
+        remappings=remappings(*(_argument(context, topic) for topic in ("image", "camera_info", "depth"))),
         output="screen",
         **more,
     )
@@ -76,16 +68,13 @@ def _node_and_view(context: LaunchContext, task: str, **more: Any) -> list[Node]
 
 
 def _replay(context: LaunchContext) -> list[Node]:
-    topic = _argument(context, "topic")
-    arguments = ["play", _argument(context, "input"), "--speed", _argument(context, "speed")]
-    arguments += (["--topic", topic] if topic else []) + (["--loop"] if _is_true(context, "loop") else [])
-    remappings = [("image", _argument(context, "image"))]
+    recording, topic, speed = (_argument(context, name) for name in ("input", "topic", "speed"))
     # Either is pointless without the other.
     player = _process(
         context,
         executable="perception",
-        arguments=arguments,
-        remappings=remappings,
+        arguments=player_arguments(recording, topic, speed, _is_true(context, "loop")),
+        remappings=[("image", _argument(context, "image"))],
         output="screen",
         on_exit=Shutdown(),
     )

@@ -16,9 +16,10 @@ Colour = tuple[int, int, int]  # BGR
 
 @dataclass
 class Drawing:
-    width: float  # of a stroke; signs are sized by it too
-    strokes: list[tuple[Array, Colour]]  # points in space
-    signs: list[tuple[Array, Colour, str]] = field(default_factory=list)  # a ball at a point, and a text beside it
+    width: float  # This is a stroke's width, and signs are sized by it too.
+    strokes: list[tuple[Array, Colour]]  # Each is a line of points in space.
+    # Each is a ball at a point, with a text beside it.
+    signs: list[tuple[Array, Colour, str]] = field(default_factory=list)
 
 
 def closed(polygon: Array) -> Array:

@@ -1,51 +1,23 @@
-"""Between plain data and ROS messages."""
+"""From plain data to ROS messages."""
 
 import math
 from array import array
-from functools import cache
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Point32, PolygonStamped, PoseStamped
-from nav_msgs.msg import Path  # type: ignore[import-untyped]
+from nav_msgs.msg import Path
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from perception_nodes import msg
-from perception_nodes.core.arrays import Array
-
-RESULT_TYPES = {"lanes": msg.Lanes, "edges": msg.Obstacles, "rail": msg.RailTrack}
-_OUR_SEQUENCE = "sequence<perception_nodes/"
+from perception_nodes.core.arrays import Array, Points
+from perception_nodes.core.polylines import to_json
 
 
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    """Each field but the header, with its element type if it is a list of our messages."""
-    return {
-        name: getattr(msg, text[len(_OUR_SEQUENCE) : -1]) if text.startswith(_OUR_SEQUENCE) else None
-        for name, text in kind.get_fields_and_field_types().items()
-        if name != "header"
-    }
-
-
-def to_message(kind: Any, record: Any) -> Any:
-    """A result's JSON as a message; the two have the same fields."""
-    if kind is msg.Pixel:
-        return kind(x=record[0], y=record[1])
-    fields = _fields(kind).items()
-    return kind(
-        **{name: [to_message(item, x) for x in record[name]] if item else record[name] for name, item in fields}
-    )
-
-
-def to_record(message: Any) -> Any:
-    if isinstance(message, msg.Pixel):
-        return [message.x, message.y]
-    record = {}
-    for name, item in _fields(message.__class__).items():
-        value = getattr(message, name)
-        record[name] = [to_record(x) for x in value] if item else np.asarray(value).tolist()
-    return record
+def pixel_messages(points: Points) -> list[msg.Pixel]:
+    """They are rounded as in `results.jsonl`, so that a node and the library score alike."""
+    return [msg.Pixel(x=x, y=y) for x, y in to_json(points)]
 
 
 def seconds(message: Any) -> float:

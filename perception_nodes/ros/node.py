@@ -2,100 +2,101 @@
 
 import re
 import time
+from abc import abstractmethod
 from dataclasses import asdict
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Generic
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock, ClockType
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
 from perception_nodes.core.arrays import Image, Size
 from perception_nodes.core.camera import Lens, Mounting
-from perception_nodes.core.detector import Detector
+from perception_nodes.core.detector import Detector, R, S
 from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import PerceptionError, first_line
-from perception_nodes.core.result import Result
 from perception_nodes.core.settings import Checked
 from perception_nodes.ros.camera_input import CameraInput
 from perception_nodes.ros.health import Health
-from perception_nodes.ros.messages import seconds
+from perception_nodes.ros.messages import pixel_messages, seconds
 from perception_nodes.ros.outputs import Outputs
 from perception_nodes.ros.parameters import Groups, Parameters
 from perception_nodes.ros.settings import NodeSettings
-from perception_nodes.tasks import part
 
-TICK = 0.1  # seconds between looks at the camera's publishers and at the watchdog
-DIAGNOSTICS_PERIOD = 1.0
-CAMERA_PATIENCE = 3.0  # seconds until a silent camera is worth a warning
-LOG_PERIOD = 5.0
+TICK_SECONDS = 0.1  # This often, the node looks at the camera's publishers and at the watchdog.
+DIAGNOSTICS_PERIOD_SECONDS = 1.0
+CAMERA_PATIENCE_SECONDS = 3.0  # After this long, a silent camera is worth a warning.
+LOG_PERIOD_SECONDS = 5.0
 
 
-class PerceptionNode(LifecycleNode):
+class PerceptionNode(LifecycleNode, Generic[S, R]):
     """Configuring loads the model and advertises; activating subscribes to the camera."""
 
-    task: ClassVar[str]
+    detector_type: type[Detector[S, R]]
+    result_type: ClassVar[type]  # This is the message that goes out on `~/result`.
     default_name: ClassVar[str]
     own_settings: ClassVar[tuple[type[Checked], ...]]
-    own_topics: ClassVar[dict[str, Any]]  # message types by name
+    own_topics: ClassVar[tuple[tuple[str, type], ...]]
 
     def __init__(self) -> None:
         super().__init__(self.default_name)
-        self._kind: type[Detector[Any, Any]] = part(self.task, "detector").Detector
-        self._detector: Detector[Any, Any] | None = None
+        self._detector: Detector[S, R] | None = None
         self._outputs: Outputs | None = None
         self._camera: CameraInput | None = None
-        self._inputs: list[CameraInput] = []  # the camera, and any others
+        self._inputs: list[CameraInput] = []  # These are the camera and any others.
         self._info: CameraInfo | None = None
         self._calibration = "no camera_info"
         self._health = Health()
         self._heard = self._reported = time.monotonic()
-        self._shown: tuple[str, Size] | None = None  # frame id and size of a result that is not withdrawn yet
+        # This is the frame id and size of a result that is not withdrawn yet.
+        self._shown: tuple[str, Size] | None = None
         self._ever_heard = False
-        self.failure = ""  # why configuring failed
+        self.failure = ""  # This says why configuring failed.
 
         self._settings = Parameters(self, self.setting_types(), self._apply)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_subscription(CameraInfo, "camera_info", self._on_info, qos_profile_sensor_data)
         # Steady time, because a bag's clock stops together with its camera.
-        self.create_timer(TICK, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(TICK_SECONDS, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._health.note(DiagnosticStatus.WARN, "not active")
 
     @classmethod
     def setting_types(cls) -> list[type[Checked]]:
-        return [part(cls.task, "detector").Settings, NodeSettings, *cls.own_settings]
+        return [cls.detector_type.settings_type, NodeSettings, *cls.own_settings]
 
     @property
     def settings(self) -> NodeSettings:
-        settings: NodeSettings = self._settings.groups[NodeSettings]
-        return settings
+        return self._settings[NodeSettings]
 
     def _apply(self, changed: Groups) -> None:
-        if self._detector and self._kind.settings_type in changed:
-            self._detector = self._kind(**asdict(changed[self._kind.settings_type]))
+        if self._detector and self.detector_type.settings_type in changed:
+            self._detector = self.detector_type(**asdict(changed[self.detector_type.settings_type]))
 
     def _LifecycleNodeMixin__change_state(self, transition_id: int) -> TransitionCallbackReturn:
         # rclpy lets a request for an impossible transition end the process, and has no hook for it.
         if all(transition[0] != transition_id for transition in self._state_machine.available_transitions):
             self.get_logger().warning(f"no transition {transition_id} from this state; is `autostart` meant to be on?")
             return TransitionCallbackReturn.FAILURE
-        return super()._LifecycleNodeMixin__change_state(transition_id)
+        return super()._LifecycleNodeMixin__change_state(transition_id)  # type: ignore[misc]
 
-    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._detector = self._kind(**asdict(self._settings.groups[self._kind.settings_type]))
-        except Exception as error:  # rclpy would swallow it without a word
+            self._detector = self.detector_type(**asdict(self._settings[self.detector_type.settings_type]))
+        except Exception as error:  # rclpy would swallow it without a word.
             self.failure = str(error)
             self.get_logger().error(self.failure)
             self._health.note(DiagnosticStatus.ERROR, self.failure)
             return TransitionCallbackReturn.FAILURE
-        self._outputs = Outputs(self, self.task, self._kind.result_type.maps, self.own_topics)
+        topics = dict(self.own_topics, result=self.result_type)
+        self._outputs = Outputs(self, self.detector_type.result_type.maps, topics)
         self._health.note(DiagnosticStatus.WARN, "not active")
         return TransitionCallbackReturn.SUCCESS
 
-    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._camera = CameraInput(self, "image", self._on_frame)
         self._inputs.append(self._camera)
         self._heard, self._ever_heard = time.monotonic(), False
@@ -103,7 +104,7 @@ class PerceptionNode(LifecycleNode):
         self.get_logger().info(f"listening on {self._camera.topic}")
         return TransitionCallbackReturn.SUCCESS
 
-    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+    def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         while self._inputs:
             self._inputs.pop().close()
         self._camera = None
@@ -111,13 +112,13 @@ class PerceptionNode(LifecycleNode):
         self._health.note(DiagnosticStatus.WARN, "not active")
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         if self._outputs:
             self._outputs.close()
         self._detector = self._outputs = None
         return TransitionCallbackReturn.SUCCESS
 
-    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         # The publishers stay, so that the withdrawal is delivered.
         return self.on_deactivate(state)
 
@@ -126,35 +127,41 @@ class PerceptionNode(LifecycleNode):
 
     def _on_frame(self, message: Any) -> None:
         assert self._detector
-        start = time.monotonic()
-        image: Image | None
-        stamp = seconds(message)
+        start, stamp = time.monotonic(), seconds(message)
+        # A bad frame's own size cannot be trusted, so masks keep the camera's last one.
+        size = self._shown[1] if self._shown else (0, 0)
         try:
-            image = decode_message(message)
-            result = self._detect(image, stamp)
-        except Exception as error:  # whatever it is, a node that died would leave its last safe area standing
-            image, cause = None, first_line(error)
-            self.get_logger().warning(f"bad frame: {cause}", throttle_duration_sec=LOG_PERIOD)
-            # Its own size cannot be trusted, so masks keep the camera's last one.
-            result = self._detector.nothing(self._shown[1] if self._shown else (0, 0), "bad_frame", cause)
+            image, result = self._detector.decode_and_detect(
+                partial(decode_message, message), stamp, self._detect, size
+            )
+        except Exception as error:  # Whatever it is, a node that died would leave its last safe area standing.
+            image, result = None, self._detector.nothing(size, "bad_frame", first_line(error))
+        if image is None:
+            self.get_logger().warning(f"bad frame: {result.reason}", throttle_duration_sec=LOG_PERIOD_SECONDS)
         self._publish(message.header, result, image)
         self._heard, self._ever_heard = time.monotonic(), True
         self._shown = message.header.frame_id, result.size
         age = self.get_clock().now().nanoseconds * 1e-9 - stamp
         self._health.note_frame(result, image, self._heard - start, age)
 
-    def _detect(self, image: Image, stamp: float) -> Result:
+    def _detect(self, image: Image, stamp: float | None) -> R:
         assert self._detector
-        result: Result = self._detector(image, stamp)
-        return result
+        return self._detector(image, stamp)
 
-    def _publish_metric(self, outputs: Outputs, header: Header, result: Any, lens: Lens | None) -> None:
+    @abstractmethod
+    def _fill(self, message: Any, result: R) -> None:
+        """Set the fields of the result message that only this task has."""
+
+    @abstractmethod
+    def _publish_metric(self, outputs: Outputs, header: Header, result: R, lens: Lens | None) -> None:
         """Without a `lens`, whatever needs one goes out empty."""
-        raise NotImplementedError
 
-    def _publish(self, header: Header, result: Result, image: Image | None) -> None:
+    def _publish(self, header: Header, result: R, image: Image | None) -> None:
         assert self._outputs
-        self._outputs.publish_result(header, result)
+        message = self.result_type(header=header, width=result.width, height=result.height, status=result.status)
+        message.reason, message.safe_area = result.reason, pixel_messages(result.safe_area)
+        self._fill(message, result)
+        self._outputs.publish("result", message)
         self._publish_metric(self._outputs, header, result, self._lens(result.size) if image is not None else None)
         self._outputs.publish_images(header, result, image)
 
@@ -165,8 +172,8 @@ class PerceptionNode(LifecycleNode):
         geometry = self.settings.image_geometry
         rectified = "rect" in re.split("[/_]", self._camera.topic) if geometry == "auto" else geometry == "rectified"
         try:
-            if mounting := self._settings.groups.get(Mounting):
-                mounting.check()
+            if Mounting in self.own_settings:
+                self._settings[Mounting].check()
             lens = Lens.from_camera_info(self._info, size, rectified)
         except PerceptionError as error:
             self._calibration = str(error)
@@ -181,7 +188,7 @@ class PerceptionNode(LifecycleNode):
             result = self._detector.nothing(size, "stale", reason)
             self._publish(Header(stamp=self.get_clock().now().to_msg(), frame_id=frame_id), result, None)
             self._health.note_result(result)
-            self._reported = 0.0  # diagnostics follow at once
+            self._reported = 0.0  # Diagnostics follow at once.
 
     def _on_tick(self) -> None:
         now, camera = time.monotonic(), self._camera
@@ -189,12 +196,12 @@ class PerceptionNode(LifecycleNode):
             each.poll()
         if camera and now - self._heard > self.settings.stale_after:
             self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
-        if now - self._reported < DIAGNOSTICS_PERIOD:
+        if now - self._reported < DIAGNOSTICS_PERIOD_SECONDS:
             return
         self._reported = now
-        if camera and not self._ever_heard and now - self._heard > CAMERA_PATIENCE:
+        if camera and not self._ever_heard and now - self._heard > CAMERA_PATIENCE_SECONDS:
             message = f"no frame on {camera.topic}; image topics that exist: {', '.join(camera.others()) or 'none'}"
-            self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD)
+            self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD_SECONDS)
             self._health.note(DiagnosticStatus.ERROR, message)
         dropped = camera.dropped if camera and camera.dropped is not None else "unknown"
         facts: dict[str, object] = {"dropped_frames": dropped, "metric_outputs": self._calibration}

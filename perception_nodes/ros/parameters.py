@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.exceptions import ParameterException
@@ -11,7 +11,8 @@ from rclpy.node import Node
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.settings import Checked, is_unset
 
-Groups = dict[type[Checked], Any]
+Groups = dict[type[Checked], Checked]
+C = TypeVar("C", bound=Checked)
 
 
 class Parameters:
@@ -21,6 +22,9 @@ class Parameters:
         self._apply = apply
         self.groups: Groups = {kind: kind(**{f.name: _declare(node, f) for f in fields(kind)}) for kind in kinds}
         node.add_on_set_parameters_callback(self._on_set)
+
+    def __getitem__(self, kind: type[C]) -> C:
+        return cast(C, self.groups[kind])
 
     def _on_set(self, parameters: list[Any]) -> SetParametersResult:
         given = {parameter.name: parameter.value for parameter in parameters}
@@ -41,7 +45,7 @@ def _declare(node: Node, definition: Any) -> Any:
     limits, choices = definition.metadata["limits"], definition.metadata["choices"]
     descriptor = ParameterDescriptor(description=definition.metadata["help"], additional_constraints=", ".join(choices))
     if isinstance(definition.default, float):
-        descriptor.dynamic_typing = True  # people write 2 for 2.0
+        descriptor.dynamic_typing = True  # People write 2 for 2.0.
         descriptor.floating_point_range = [FloatingPointRange(from_value=limits[0], to_value=limits[1])]
     elif limits:
         descriptor.integer_range = [IntegerRange(from_value=limits[0], to_value=limits[1], step=1)]

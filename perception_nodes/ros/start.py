@@ -6,11 +6,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from perception_nodes.core.errors import PerceptionError, missing_package
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # These numbers come from glibc's malloc.h.
 
 
 def _on_signals(action: Callable[[], Any]) -> None:
@@ -26,7 +27,7 @@ def keep_freed_memory() -> None:
 
 
 def run(task: str) -> None:
-    _on_signals(lambda: os._exit(0))  # nothing is open yet
+    _on_signals(lambda: os._exit(0))  # Nothing is open yet.
     # Their thread pools would only spin on cores that other nodes need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
@@ -54,8 +55,8 @@ def run(task: str) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stop.is_set():
-            executor.spin_once()  # the node's timer wakes it
-        node.on_shutdown(None)
+            executor.spin_once()  # The node's timer wakes it.
+        node.on_deactivate(None)
         node.destroy_node()
     except PerceptionError as error:
         sys.exit(str(error))
@@ -66,17 +67,7 @@ def run(task: str) -> None:
         rclpy.try_shutdown()
 
 
-def lane_node() -> None:
-    run("lanes")
-
-
-def edge_node() -> None:
-    run("edges")
-
-
-def rail_node() -> None:
-    run("rail")
-
+lane_node, edge_node, rail_node = (partial(run, task) for task in ("lanes", "edges", "rail"))
 
 if __name__ == "__main__":
     run(sys.argv[1])

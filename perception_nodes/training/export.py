@@ -11,7 +11,7 @@ from onnxscript.optimizer import fold_constants, remove_unused_nodes
 
 from perception_nodes.core.files import replacing
 from perception_nodes.core.model_file import CARD_KEY, SEAL_KEY, Card, seal
-from perception_nodes.core.network.base import BaseNetwork
+from perception_nodes.models.base import BaseNetwork
 
 
 def export(network: BaseNetwork, card: Card, path: Path) -> None:
@@ -21,7 +21,7 @@ def export(network: BaseNetwork, card: Card, path: Path) -> None:
     free_sides = {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the exporter's notes on torch's own internals
+        warnings.simplefilter("ignore")  # The exporter warns about torch's own internals.
         program = torch.onnx.export(
             network,
             (torch.zeros(1, height, width, 3, dtype=torch.uint8),),

@@ -19,14 +19,15 @@ from tqdm import tqdm
 
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import replacing
-from perception_nodes.core.network.backend import open_device
-from perception_nodes.core.network.base import BaseNetwork, Batch
-from perception_nodes.training import team
+from perception_nodes.data.labels import L
+from perception_nodes.models.base import BaseNetwork, Batch
+from perception_nodes.models.torch_backend import open_device
+from perception_nodes.training import distributed
 from perception_nodes.training.photometry import vary
 from perception_nodes.training.samples import Samples
 
-ENCODER_RATE = 0.4  # of the learning rate: the encoder starts out trained
-WARM_UP = 0.03  # of the run
+ENCODER_RATE = 0.4  # The encoder starts out trained, so it gets this share of the learning rate.
+WARM_UP = 0.03  # This is a share of the run.
 CHECKPOINT_SECONDS = 60
 REPORTS = 8
 
@@ -81,9 +82,9 @@ class Trainer:
         steps = self.schedule.steps
         return self.step / steps if steps else self.seconds / (60 * self.schedule.minutes)
 
-    def run(self, samples: Samples) -> None:
+    def run(self, samples: Samples[L]) -> None:
         torch.backends.cudnn.benchmark = True
-        samples.seed += self.step  # a resumed run must not see the same samples again
+        samples.seed += self.step  # A resumed run must not see the same samples again.
         loader = DataLoader(samples, self.schedule.batch, num_workers=self.schedule.workers, pin_memory=self.cuda)
         gradients = self._graphed() if self.cuda else self._gradients
         self.network.train()
@@ -95,7 +96,7 @@ class Trainer:
 
     def _train(self, loader: Iterable[Batch], gradients: Callable[[Batch], Tensor]) -> None:
         last = saved = time.monotonic()
-        style, quiet = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}", team.rank() > 0
+        style, quiet = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}", distributed.rank() > 0
         with tqdm(total=100, initial=min(100, 100 * self.progress), bar_format=style, disable=quiet or None) as bar:
             for batch in loader:
                 if self.progress >= 1:
@@ -103,7 +104,7 @@ class Trainer:
                 before = self.progress
                 loss = gradients(batch)
                 now = time.monotonic()
-                spent = team.agree([p.grad for p in self._learned if p.grad is not None], now - last)
+                spent = distributed.agree([p.grad for p in self._learned if p.grad is not None], now - last)
                 self._update()
                 self.step, self.seconds, last = self.step + 1, self.seconds + spent, now
                 if self.step % 10 == 0:
@@ -138,7 +139,7 @@ class Trainer:
                 stream = torch.cuda.Stream()
                 stream.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(stream):
-                    for _ in range(3):  # lets cuDNN choose its kernels
+                    for _ in range(3):  # These runs let cuDNN choose its kernels.
                         self._gradients(inputs)
                 with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                     loss.append(self._gradients(inputs))
@@ -158,7 +159,7 @@ class Trainer:
         torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(0.002, 9 / (self.step + 10)))
 
     def save(self) -> None:
-        if team.rank() > 0:
+        if distributed.rank() > 0:
             return
         tensors = {
             f"{group}/{name}": value.contiguous()

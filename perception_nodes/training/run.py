@@ -12,29 +12,30 @@ from safetensors.torch import load_file
 from perception_nodes.core.errors import PerceptionError, first_line
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.model_file import Card, default_model
-from perception_nodes.core.network.base import BaseNetwork
-from perception_nodes.core.network.mobile import IMAGENET_WEIGHTS, MobileEncoder
-from perception_nodes.core.network.weights import load_network
-from perception_nodes.tasks import SWITCHES, part
-from perception_nodes.training import team
+from perception_nodes.models.base import BaseNetwork
+from perception_nodes.models.mobilenet import IMAGENET_WEIGHTS, MobileEncoder
+from perception_nodes.models.weights import load_network
+from perception_nodes.rail.switch_reader import SWITCHES
+from perception_nodes.tasks import NETWORKS, TASKS
+from perception_nodes.training import distributed
 from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule, Trainer
-from perception_nodes.training.samples import Samples, Source
+from perception_nodes.training.samples import FrameSamples, Samples, Source
 from perception_nodes.training.switch_samples import SwitchSamples
 
 RENDERED = "rendered scenes"
-UNTRAINED = ("imagenet", "random")  # the starting points that are not model files
+UNTRAINED = ("imagenet", "random")  # Any other starting point is a model file.
 
 
 @dataclass(frozen=True)
 class Data:
-    sets: list[list[LabelledFrame]]
-    rendered: float  # the renderer's share of all samples
-    shares: list[float] | None = None  # of the sets among themselves; by default, their sizes
+    sets: list[list[LabelledFrame[Any]]]
+    rendered: float  # This is the renderer's share of all samples.
+    shares: list[float] | None = None  # They weigh the sets among themselves. By default their sizes do.
     photos: Path | None = None
-    credits: list[str] = field(default_factory=list)  # for the card; by default, the files' names
+    credits: list[str] = field(default_factory=list)  # They go into the card. By default the files' names do.
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Source[Any]]:
         if self.shares and len(self.shares) != len(self.sets):
             raise PerceptionError(f"--shares needs one number for each of the {len(self.sets)} label files")
         shares = self.shares or [float(len(frames)) for frames in self.sets]
@@ -47,9 +48,9 @@ class Data:
         seen = [*card.training_data, *names, *([RENDERED] if self.rendered or not self.sets else [])]
         return replace(card, training_data=list(dict.fromkeys(seen)))
 
-    def samples(self, card: Card, seed: int) -> Samples:
-        kind = SwitchSamples if card.task == SWITCHES else Samples
-        return kind(card.task, self.sources(), self.photos, seed, card.preprocessing.size)
+    def samples(self, card: Card, seed: int) -> Samples[Any]:
+        common = self.sources(), self.photos, seed, card.preprocessing.size
+        return SwitchSamples(*common) if card.task == SWITCHES else FrameSamples(TASKS[card.task].offline(), *common)
 
 
 def model_path(task: str, start: str) -> Path:
@@ -60,17 +61,17 @@ def starting_point(
     task: str, start: str, preset: str = "fast", changes: dict[str, Any] | None = None, seed: int = 0
 ) -> tuple[BaseNetwork, Card]:
     """`start` is `shipped`, `imagenet`, `random` or a model file. `changes` override the preset's arguments."""
-    kind = part(task, "network").Network
+    kind = NETWORKS[task]()
     if start not in UNTRAINED:
         if changes or preset != "fast":
             raise PerceptionError("a model file fixes the network; add --start imagenet or --start random")
         return load_network(model_path(task, start), task, kind)
     arguments = kind.presets[preset] | (changes or {})
-    torch.manual_seed(seed)  # the processes of a team must start alike
+    torch.manual_seed(seed)  # The processes of one run must start alike.
     try:
         network = kind(**arguments)
         width, height = network.preprocessing.size
-        with torch.no_grad():  # shows whether the parts fit together
+        with torch.no_grad():  # One run shows whether the parts fit together.
             network.eval()(torch.zeros(1, height, width, 3, dtype=torch.uint8))
     except (TypeError, KeyError, ValueError, IndexError, RuntimeError) as error:
         raise PerceptionError(f"no such network: {first_line(error)}; the preset is {kind.presets[preset]}") from None
@@ -95,12 +96,12 @@ def train(
     if out.is_dir():
         raise PerceptionError(f"{out}: is a folder; --out names the model file")
     card, checkpoint = data.credit(card), out.with_name(out.name + ".checkpoint")
-    samples = data.samples(card, seed + team.rank() * 2**32)
+    samples = data.samples(card, seed + distributed.rank() * 2**32)
     torch.manual_seed(samples.seed)
-    with team.joined(schedule.device):
+    with distributed.joined(schedule.device):
         trainer = Trainer(network, schedule, checkpoint, card.to_json())
-        trainer.save()  # shows at once whether the folder can be written
+        trainer.save()  # This shows at once whether the folder can be written.
         trainer.run(samples)
-    if team.rank() == 0:
+    if distributed.rank() == 0:
         export(shipped_part(trainer.average), card, out)
         checkpoint.unlink()

@@ -1,11 +1,12 @@
 """An endless stream of training samples from label files and the task's renderer."""
 
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import cv2
 import numpy as np
@@ -16,29 +17,29 @@ from torch.utils.data import IterableDataset, get_worker_info
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame
-from perception_nodes.core.scenery.photos import Scenery
-from perception_nodes.core.view import View
-from perception_nodes.tasks import part
-from perception_nodes.training.augment import random_view, shrink
+from perception_nodes.data.labels import L
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.task import Offline
+from perception_nodes.training.augment import random_warp, shrink
 
 # Seeds below this are left to tests and the demo.
 FIRST_TRAINING_SEED = 2**32
 CACHE_BYTES = 2 * 10**9
-MAX_FRUITLESS = 1000  # draws in a row
+MAX_FRUITLESS = 1000  # Training gives up after this many draws in a row without a sample.
 
 
 @dataclass(frozen=True)
-class Source:
-    frames: list[LabelledFrame]  # empty for the renderer
+class Source(Generic[L]):
+    frames: list[LabelledFrame[L]]  # The renderer has none.
     share: float
 
 
-class Samples(IterableDataset[dict[str, Array]]):
+class Samples(IterableDataset[dict[str, Array]], Generic[L]):
     working_width = 640
-    uses_per_scene = 8  # rendering costs several times what augmenting does
+    uses_per_scene = 8  # Rendering costs several times what augmenting does.
 
-    def __init__(self, task: str, sources: list[Source], photos: Path | None, seed: int, size: Size) -> None:
-        self.task, self.sources, self.scenery, self.seed, self.size = task, sources, Scenery(photos), seed, size
+    def __init__(self, sources: list[Source[L]], photos: Path | None, seed: int, size: Size) -> None:
+        self.sources, self.assets, self.seed, self.size = sources, Assets(photos), seed, size
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
         worker = get_worker_info()
@@ -55,10 +56,10 @@ class Samples(IterableDataset[dict[str, Array]]):
             if fruitless > MAX_FRUITLESS:
                 raise PerceptionError("these frames give nothing to learn from")
 
-    def _draws(self, rng: Generator) -> Iterator[tuple[Image, Any, bool]]:
+    def _draws(self, rng: Generator) -> Iterator[tuple[Image, L, bool]]:
         """Pictures with their labels, and whether each is real."""
         shares = np.array([source.share for source in self.sources])
-        scenes: deque[tuple[Image, Any]] = deque(maxlen=300)
+        scenes: deque[tuple[Image, L]] = deque(maxlen=300)
         load = lru_cache(CACHE_BYTES // (2 * self.working_width**2))(self._load)
         while True:
             frames = self.sources[rng.choice(len(shares), p=shares / shares.sum())].frames
@@ -70,19 +71,32 @@ class Samples(IterableDataset[dict[str, Array]]):
             else:
                 yield *scenes[rng.integers(len(scenes))], False
 
-    def _load(self, frame: LabelledFrame) -> tuple[Image, Any]:
+    def _load(self, frame: LabelledFrame[L]) -> tuple[Image, L]:
         return shrink(*frame.load(), self.working_width)
 
-    def _render(self, rng: Generator, seed: int) -> tuple[Image, Any]:
-        size = self.working_width, int(self.working_width / rng.choice([4 / 3, 16 / 9, 16 / 9, 2.2, 2.8]))
-        scene: tuple[Image, Any] = part(self.task, "scenes").render(seed, size, self.scenery)
-        return scene
+    @abstractmethod
+    def _render(self, rng: Generator, seed: int) -> tuple[Image, L]: ...
 
-    def _augment(self, rng: Generator, image: Image, label: Any, real: bool) -> Iterator[dict[str, Array]]:
-        view: View = random_view(rng, size_of(image), replace(part(self.task, "targets").VIEWS, size=self.size))
-        valid = view.classes(np.ones(image.shape[:2], np.uint8), 0).view(bool)
-        image, label = view.image(image, (int(rng.integers(160)),) * 3), label.warped(view)
-        part(self.task, "scenes").augment(rng, self.scenery, image, label)
-        targets = part(self.task, "targets").targets(label, valid)
+    @abstractmethod
+    def _augment(self, rng: Generator, image: Image, label: L, real: bool) -> Iterator[dict[str, Array]]: ...
+
+
+class FrameSamples(Samples[L]):
+    """Whole frames, which is what a task's own network learns from."""
+
+    def __init__(self, task: Offline[Any, L], sources: list[Source[L]], photos: Path | None, seed: int, size: Size):
+        super().__init__(sources, photos, seed, size)
+        self.task = task
+
+    def _render(self, rng: Generator, seed: int) -> tuple[Image, L]:
+        size = self.working_width, int(self.working_width / rng.choice([4 / 3, 16 / 9, 16 / 9, 2.2, 2.8]))
+        return self.task.render(seed, size, self.assets, 0.0)
+
+    def _augment(self, rng: Generator, image: Image, label: L, real: bool) -> Iterator[dict[str, Array]]:
+        warp = random_warp(rng, size_of(image), replace(self.task.warps, size=self.size))
+        valid = warp.classes(np.ones(image.shape[:2], np.uint8), 0).view(bool)
+        image, label = warp.image(image, (int(rng.integers(160)),) * 3), label.warped(warp)
+        self.task.augment(rng, self.assets, image, label)
+        targets = self.task.targets(label, valid)
         # Half precision is plenty for targets, and halves what workers pass to the trainer.
         yield {"image": image} | {k: v if v.dtype == np.uint8 else v.astype(np.float16) for k, v in targets.items()}

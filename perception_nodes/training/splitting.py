@@ -4,13 +4,14 @@ import random
 from collections import Counter
 
 from perception_nodes.core.labels import LabelledFrame
+from perception_nodes.data.labels import L
 
 VALIDATION_SHARE = 0.2
 MAX_VALIDATION = 200
 MIN_FRAMES = 5
 
 
-def split(frames: list[LabelledFrame]) -> tuple[list[LabelledFrame], list[LabelledFrame]]:
+def split(frames: list[LabelledFrame[L]]) -> tuple[list[LabelledFrame[L]], list[LabelledFrame[L]]]:
     """Training and validation frames. Neighbouring frames look alike, so a sequence goes to one side whole.
 
     Where no sequence is small enough to spare, as with a single recording, the end of the last one is taken.

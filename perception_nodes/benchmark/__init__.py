@@ -1,0 +1,1 @@
+"""Timing the detectors and their yardstick."""

@@ -1,1 +1,0 @@
-"""The torch parts that the three networks share."""

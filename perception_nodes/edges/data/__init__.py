@@ -1,0 +1,1 @@
+"""Where labelled edges come from: data sets, LabelMe, synthetic scenes and augmentation."""

@@ -1,0 +1,129 @@
+"""Wires, poles and aircraft, drawn over any picture together with their labels."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from perception_nodes.core.arrays import IGNORE, OBSTACLE, SKY, Array, Image, Mask, Points, size_of
+from perception_nodes.core.polylines import between, draw_line, fixed_point, rescale
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.synthetic.paint import blend, colour
+from perception_nodes.edges.labels import Label
+
+OVERSAMPLING = 4
+THIN_PIXELS = 2.5  # Anything thinner has one edge, not two.
+
+
+def cover(polygons: list[Points], like: Array) -> Mask:
+    """The share of each pixel that the polygons cover."""
+    alpha = np.zeros(like.shape[:2], np.float32)
+    corners = np.concatenate(polygons)
+    low = np.clip(np.floor(corners.min(axis=0)) - 1, 0, size_of(like)).astype(int)
+    width, height = np.clip(np.ceil(corners.max(axis=0)) + 2, 0, size_of(like)).astype(int) - low
+    if width > 0 and height > 0:
+        fine = np.zeros((height * OVERSAMPLING, width * OVERSAMPLING), np.uint8)
+        for polygon in polygons:
+            cv2.fillPoly(fine, [fixed_point(rescale(polygon - low, (width, height), size_of(fine)))], 255, shift=4)
+        while fine.shape[0] > height:
+            fine = cv2.resize(fine, None, fx=0.5, fy=0.5)
+        alpha[low[1] : low[1] + height, low[0] : low[0] + width] = fine / np.float32(255)
+    return alpha
+
+
+def lay(image: Image, label: Label, paint: Array, alpha: Mask, kind: int = OBSTACLE) -> None:
+    """Paint a solid object. It hides the edges behind it and adds its own outline."""
+    blend(image, paint, alpha)
+    solid = (alpha > 0.4).view(np.uint8)
+    label.space[alpha > 0.25] = kind
+    label.share[solid > 0] = 0
+    label.share[solid > cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))] = 255
+
+
+def _contrasting(rng: Generator, image: Image, points: Points) -> Array:
+    """A colour that shows against the picture at these points, mostly darker."""
+    x, y = np.clip(points, 0, np.subtract(size_of(image), 1)).astype(int).T
+    behind = float(np.median(image[y, x]))
+    if behind < 70 or (behind < 170 and rng.random() < 0.3):
+        return colour(rng, behind + 55, 255, 0.04)
+    return colour(rng, 0, behind - 45, 0.08)
+
+
+def _ribbon(line: Points, width: float) -> Points:
+    along = np.gradient(line, axis=0)
+    normal = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
+    return between(line - normal * width / 2, line + normal * width / 2)
+
+
+def wires(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> None:
+    """A bundle of sagging wires across the picture."""
+    width, height = size_of(image)
+    angle = rng.normal(0, 0.3) if rng.random() < 0.7 else rng.uniform(0, np.pi)
+    along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    middle = rng.uniform((0.1, 0.03), (0.9, 0.6)) * (width, height) - (shift, 0)
+    t, sag = np.linspace(-1, 1, 41)[:, None], rng.uniform(0, 0.25) * height
+    gap, fan = rng.uniform(0.02, 0.12) * height, rng.uniform(-0.6, 0.6)
+    thickness = np.exp(rng.uniform(np.log(0.4), np.log(4.5))) * np.sqrt(width * height) / 350
+    lines = [
+        middle + 1.2 * max(width, height) * t * along + (index * gap * (1 + fan * t) - sag * t**2) * across
+        for index in range(rng.integers(1, 5))
+    ]
+    paint, alpha = _contrasting(rng, image, lines[0][14:27]), cover([_ribbon(x, thickness) for x in lines], image)
+    if thickness >= THIN_PIXELS:
+        lay(image, label, paint, alpha)
+        return
+    blend(image, paint, alpha)
+    label.space[alpha > 0.15] = OBSTACLE
+    for line in lines:
+        draw_line(label.share, line, 255, 1)
+
+
+def pole(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> None:
+    """A mast that rises from the bottom of the picture, perhaps with a cross-arm."""
+    width, height = size_of(image)
+    foot = np.array([rng.uniform(0, width) - shift, height * rng.uniform(0.8, 1.1)])
+    top = np.array([foot[0] + rng.normal(0, 0.06) * height, height * rng.uniform(-0.3, 0.45)])
+    thickness = np.exp(rng.uniform(np.log(0.005), np.log(0.09))) * width
+    parts = [_ribbon(np.array([foot, top]), thickness)]
+    if rng.random() < 0.4:
+        arm = np.array([[-1, 0.3], [1, 0.3]]) * rng.uniform(0.03, 0.12) * width
+        parts.append(_ribbon(top + arm, max(1.5, thickness / 3)))
+    muted, vivid = _contrasting(rng, image, np.linspace(foot, top, 8)[4:]), colour(rng, 60, 220, 0.45)
+    lay(image, label, vivid if rng.random() < 0.3 else muted, cover(parts, image))
+
+
+def aircraft(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> None:
+    """A fixed-wing aircraft, a multirotor or a balloon."""
+    width, height = size_of(image)
+    span = np.exp(rng.uniform(np.log(0.006), np.log(0.2))) * width
+    centre = rng.uniform((0.03, 0.03), (0.97, 0.55)) * (width, height) + (shift, 0)
+    circle = np.column_stack([np.cos(np.linspace(0, 2 * np.pi, 16)), np.sin(np.linspace(0, 2 * np.pi, 16))])
+    chord = max(rng.uniform(0.02, 0.1), 0.6 / span)
+    shapes = [
+        [circle * (0.5, chord), circle * (0.07, rng.uniform(0.08, 0.35)), circle * (0.17, chord) - (0, 0.2)],
+        [circle * (0.16, 0.1), circle * (0.4, chord), *(circle * (0.16, chord) + (x, -0.1) for x in (-0.35, 0.35))],
+        [circle * (0.4, rng.uniform(0.25, 0.5))],
+    ][rng.choice(3, p=[0.55, 0.3, 0.15])]
+    turn = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 25), span)[:, :2]
+    lay(image, label, _contrasting(rng, image, centre[None]), cover([s @ turn + centre for s in shapes], image))
+
+
+def scatter(rng: Generator, image: Image, label: Label, chance: float, shift: float = 0.0) -> None:
+    """Add each kind of hazard with this chance. `shift` is the camera's sideways travel in pixels."""
+    for hazard in (aircraft, aircraft, pole, wires):
+        if rng.random() < chance:
+            hazard(rng, image, label, shift)
+
+
+def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+    """Augment any labelled picture, in place."""
+    _doubt_specks(image, label)
+    scatter(rng, image, label, 0.3 if (label.space == SKY).any() else 0.04)
+
+
+def _doubt_specks(image: Image, label: Label) -> None:
+    """Data sets count aircraft and thin wires as sky. Ignore sharp specks there rather than learn that."""
+    is_sky = label.space == SKY
+    if is_sky.any():
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        specks = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((9, 9), np.uint8)) > 22
+        label.space[is_sky & (cv2.dilate(specks.view(np.uint8), np.ones((7, 7), np.uint8)) > 0)] = IGNORE

@@ -1,0 +1,1 @@
+"""The edge network and what it learns."""

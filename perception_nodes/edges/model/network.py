@@ -1,0 +1,137 @@
+"""The multiscale edge network: separable residuals, top-guided fusion, eight-direction difference."""
+
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception_nodes.core.arrays import Size
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.edges.model.targets import WARPS
+from perception_nodes.models.backbones import BACKBONES
+from perception_nodes.models.base import BaseNetwork, Batch
+from perception_nodes.models.layers import ConvNorm, normalise, separable, shortcut, upsample
+from perception_nodes.models.losses import binary_loss, weighted_mean
+from perception_nodes.models.mobilenet import Backbone
+
+
+class SeparableResidual(nn.Module):
+    """ResNet18's basic block with depthwise-separable convolutions."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(separable(inputs, outputs, stride), separable(outputs, outputs, relu=False))
+        self.shortcut = shortcut(inputs, outputs, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(self.body(x) + self.shortcut(x))
+
+
+def separable_resnet18() -> Backbone:
+    widths = [64, 64, 128, 256, 512]
+    stages: list[nn.Module] = [
+        ConvNorm(3, 64, 7, 2),
+        nn.Sequential(nn.MaxPool2d(3, 2, 1), SeparableResidual(64, 64), SeparableResidual(64, 64)),
+        *(
+            nn.Sequential(SeparableResidual(low, high, 2), SeparableResidual(high, high))
+            for low, high in pairwise(widths[1:])
+        ),
+    ]
+    return Backbone(stages, widths)
+
+
+def eight_direction_difference(x: Tensor) -> Tensor:
+    """The mean of |neighbour - centre| over the eight neighbours. The border repeats."""
+    padded = functional.pad(x, (1, 1, 1, 1), mode="replicate")
+    shifts = slice(None, -2), slice(1, -1), slice(2, None)
+    neighbours = [padded[:, :, rows, columns] for rows in shifts for columns in shifts]
+    del neighbours[4]
+    total = (neighbours[0] - x).abs()
+    for neighbour in neighbours[1:]:
+        total = total + (neighbour - x).abs()
+    return total * 0.125
+
+
+class Difference(nn.Module):
+    """Edge evidence at one scale, from the eight-direction difference of a few learned channels."""
+
+    def __init__(self, inputs: int, channels: int, outputs: int) -> None:
+        super().__init__()
+        self.select = nn.Conv2d(inputs, channels, 1, bias=False)
+        self.weigh = nn.Conv2d(channels, outputs, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        evidence: Tensor = self.weigh(eight_direction_difference(self.select(x)))
+        return evidence
+
+
+class Network(BaseNetwork):
+    """`strength` has the input's size. `space` (obstacle, sky, ground) has half of it."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"encoder": "mobile", "fusion": [16, 16, 32, 48, 64], "guided": True, "size": WARPS.size},
+        "paper": {"encoder": "resnet18", "fusion": [64, 64, 128, 256, 256], "guided": True, "size": WARPS.size},
+    }
+    outputs = ("strength", "space")
+
+    def __init__(
+        self, fusion: list[int], encoder: str = "mobile", guided: bool = True, size: Size = (448, 288)
+    ) -> None:
+        """`fusion` gives the fused maps' widths at strides 2 to 32. Unless `guided`, each scale works alone."""
+        super().__init__()
+        self.preprocessing, self.guided = Preprocessing((size[0], size[1]), keep_aspect=True), guided
+        self.encoder = (BACKBONES | {"resnet18": separable_resnet18})[encoder]()
+        self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(self.encoder.widths, fusion, strict=True))
+        # Sky and a pale wall look alike close up; the rest of the picture tells them apart.
+        self.context = nn.Sequential(nn.Conv2d(self.encoder.widths[-1], 64, 1), nn.ReLU(), nn.Conv2d(64, fusion[-1], 1))
+        self.guides = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in pairwise(fusion))
+        self.blocks = nn.ModuleList([separable(fusion[0], fusion[0]), *(SeparableResidual(w, w) for w in fusion[1:])])
+        # The three finest scales give evidence for each of the four pixels in a stride-2 cell.
+        differences = [Difference(fusion[level], 2 << level, 4) for level in range(3)]
+        self.differences = nn.ModuleList(differences)
+        self.head = nn.Conv2d(fusion[0], 4 + 3, 1)
+        # Start with edges rare, and a cell's four pixels alike, so that no chequered pattern must be unlearned.
+        with torch.no_grad():
+            for layer in (self.head, *(difference.weigh for difference in differences)):
+                layer.weight[:4] = layer.weight[0].clone()
+            self.head.get_parameter("bias")[:4] = -2
+
+    def raw(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.encoder(normalise(images))
+        top = self.laterals[-1](maps[-1]) + self.context(maps[-1].mean((2, 3), keepdim=True))
+        fused = [self.blocks[-1](top)]
+        for level in reversed(range(len(self.guides))):
+            lateral = self.laterals[level](maps[level])
+            guide = upsample(self.guides[level](fused[0]))
+            fused.insert(0, self.blocks[level](lateral + (guide if self.guided else 0 * guide)))
+        cascade = self.differences[2](fused[2])
+        for level in (1, 0):
+            cascade = upsample(cascade) + self.differences[level](fused[level])
+        head = self.head(fused[0])
+        return functional.pixel_shuffle(cascade + head[:, :4], 2).float(), head[:, 4:].float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        edges, space = self.raw(images)
+        # Written out, because ONNX Runtime's softmax over channels is several times slower.
+        odds = space.clamp(-30, 30).exp()
+        return edges.sigmoid(), odds / odds.sum(1, keepdim=True)
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        return self.costs(self.raw(images), targets)
+
+    @staticmethod
+    def costs(raw: tuple[Tensor, Tensor], targets: Batch) -> dict[str, Tensor]:
+        edges, space = raw
+        obstacle, sky, ground = space.log_softmax(1).unbind(1)
+        nll = -(
+            targets["obstacle"] * obstacle
+            + targets["sky"] * sky
+            + targets["ground"] * ground
+            + targets["not_sky"] * torch.logaddexp(obstacle, ground)
+        )
+        return {
+            "edges": 8 * binary_loss(edges[:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, 6.0),
+            "space": weighted_mean(nll, targets["space_weight"]),
+        }

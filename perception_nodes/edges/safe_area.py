@@ -1,0 +1,106 @@
+"""The rules that make a direction safe. Each needs positive evidence: open sky, or a depth reading that is far.
+
+Maps here have a cell for each 2 x 2 pixels of the network's input.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Image, Mask, Points, size_of
+from perception_nodes.core.polylines import no_points, polygon_mask
+from perception_nodes.edges.depth import Depth
+from perception_nodes.edges.geometry import largest_opening, thin_gaps
+
+MIN_CONTEXT_SHARE = 0.03  # This share of the picture must be something else than sky.
+PLAIN_SKY_SCORE = 0.95
+SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or a wire.
+MIN_SPECK_GREY_LEVELS = 14
+MIN_SPECK_TO_NOISE_RATIO = 5.0
+MIN_SPECK_SCORE_DIP = 0.12
+MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 20, 4
+MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
+MIN_RADIUS_SHARE = 0.035  # This is a share of the picture's diagonal.
+MIN_MEAN_SCORE = 0.95
+
+
+class Sky(NamedTuple):
+    score: Mask
+    around: Mask  # This is the score with whatever is small or thin left out.
+
+    @classmethod
+    def of(cls, score: Mask) -> "Sky":
+        return cls(score, cv2.morphologyEx(score, cv2.MORPH_CLOSE, SMALL_CELLS))
+
+
+def has_context(sky: Sky) -> bool:
+    """A picture with nothing but sky in it cannot be told from a wall."""
+    return bool(np.count_nonzero(sky.score < 0.5) >= MIN_CONTEXT_SHARE * sky.score.size)
+
+
+def dips(sky: Sky) -> Mask:
+    """A far aircraft may only lower the sky's score a little, below that of the cells around it."""
+    return np.asarray((sky.around > PLAIN_SKY_SCORE) & (sky.around - sky.score > MIN_SPECK_SCORE_DIP))
+
+
+def specks(sky: Sky, image: Image) -> Mask:
+    """The network can miss a small thing altogether, so what stands out from the sky in the picture is not free."""
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    # Both filters are blind to a step, such as a cloud's border.
+    contrast = cv2.max(*(cv2.morphologyEx(grey, kind, SMALL_CELLS) for kind in (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT)))
+    contrast = cv2.dilate(contrast, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2]
+    noise = cv2.mean(contrast, (sky.score > PLAIN_SKY_SCORE).view(np.uint8))[0]
+    return np.asarray(contrast > max(MIN_SPECK_GREY_LEVELS, MIN_SPECK_TO_NOISE_RATIO * noise))
+
+
+def continued_wires(sky: Sky, free: Mask) -> Mask:
+    """A wire can fade into a sky of its own brightness, so each straight stretch goes on by its own length."""
+    thin = (thin_gaps(free, len(SMALL_CELLS)) & (sky.around > PLAIN_SKY_SCORE)).view(np.uint8)
+    # Without thickening, the steps of a shallow slope would pass for level lines.
+    thick = cv2.dilate(thin, np.ones((2, 2), np.uint8))
+    found = cv2.HoughLinesP(thick, 1, np.pi / 180, MIN_WIRE_CELLS, None, MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS)
+    wires = np.zeros_like(thin)
+    if found is not None:
+        ends = found.reshape(-1, 2, 2)
+        cv2.polylines(wires, list(2 * ends - ends[:, ::-1]), False, 1)
+    return wires.view(bool)
+
+
+def small_hazards(sky: Sky, open_sky: Mask, image: Image) -> Mask:
+    """The cells that pass for sky, and are not."""
+    small = (dips(sky) | specks(sky, image)) & (sky.score >= 0.5)
+    return np.asarray(small | continued_wires(sky, open_sky & ~small))
+
+
+def doubting_thin_things(depth: Depth, sky: Sky, open_sky: Mask, hazards: Mask) -> Depth:
+    """A reading counts for nothing where the picture shows a thing that the depth camera may look past."""
+    thin = thin_gaps(open_sky, MAX_MISSED_BY_DEPTH_CELLS) & (sky.score < 0.5)
+    return Depth(depth.nearest, depth.known & ~thin & ~hazards)
+
+
+def beyond_range(depth: Depth, free_range: float, without_reading: Mask) -> Mask:
+    """With depth, a far reading is free and a near one is not, whatever the picture shows."""
+    return np.asarray(np.maximum(depth.known, without_reading) * (depth.nearest >= free_range))
+
+
+def set_back(free: Mask, margin_share: float) -> Mask:
+    """The free cells that keep a share of the picture's diagonal from all others."""
+    return np.asarray(cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 5) > margin_share * np.hypot(*free.shape))
+
+
+def is_wide_enough(opening: Mask) -> bool:
+    """A narrow strip is as likely a pale roof edge, and no way through. Nothing is known beyond the picture."""
+    radius = cv2.distanceTransform(np.pad(opening, 1).view(np.uint8), cv2.DIST_L2, 3).max()
+    return bool(radius / np.hypot(*opening.shape) >= MIN_RADIUS_SHARE)
+
+
+def is_certain(opening: Mask, score: Mask) -> bool:
+    """Real sky scores high throughout, and a pale wall only just passes the threshold."""
+    return bool(score[opening].mean() >= MIN_MEAN_SCORE)
+
+
+def safe_opening(free: Mask, score: Mask, margin_share: float) -> Points:
+    polygon = largest_opening(set_back(free, margin_share))
+    opening = polygon_mask(polygon, size_of(free))
+    return polygon if is_wide_enough(opening) and is_certain(opening, score) else no_points()

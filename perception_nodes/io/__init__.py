@@ -1,0 +1,1 @@
+"""Bags, video and progress, for the command line. No node loads this."""

@@ -1,0 +1,1 @@
+"""Where labelled roads come from: data sets, LabelMe, synthetic scenes and augmentation."""

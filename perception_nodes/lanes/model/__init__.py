@@ -1,0 +1,1 @@
+"""The lane network and what it learns."""

@@ -1,0 +1,1 @@
+"""The backbones, layers and losses that the networks share. This needs torch."""

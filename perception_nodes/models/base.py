@@ -1,0 +1,24 @@
+"""What training, export and the torch back end expect of a network."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.models.mobilenet import Backbone
+
+Batch = Mapping[str, Tensor]
+
+
+class BaseNetwork(nn.Module):
+    """`forward` takes BGR pictures and returns the maps in `outputs`; the constructor takes a preset."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]]
+    outputs: ClassVar[tuple[str, ...]]
+    preprocessing: Preprocessing
+    encoder: Backbone
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        """Named terms, which training adds up."""
+        raise NotImplementedError

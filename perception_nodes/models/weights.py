@@ -1,0 +1,25 @@
+"""From a model file back to a torch network."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import numpy_helper
+
+from perception_nodes.core.model_file import CARD_KEY, Card, read_model
+from perception_nodes.models.base import BaseNetwork
+
+
+def load_network(path: Path, task: str, kind: type[BaseNetwork]) -> tuple[BaseNetwork, Card]:
+    """The graph's initialisers keep torch's names, so one copy of the weights serves both."""
+    model = onnx.load_from_string(read_model(path))
+    card = Card.from_json({entry.key: entry.value for entry in model.metadata_props}[CARD_KEY], path, task)
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    network = kind(**card.network)
+    network.load_state_dict(
+        {
+            name: torch.tensor(numpy_helper.to_array(stored[name])) if value.is_floating_point() else value
+            for name, value in network.state_dict().items()
+        }
+    )
+    return network.eval(), card

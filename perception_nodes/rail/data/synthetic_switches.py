@@ -1,0 +1,35 @@
+"""Close-ups of rendered switches: the few pixels of a sharp camera's frame that a patch is cut from."""
+
+import numpy as np
+
+from perception_nodes.core.arrays import Image
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint, winding
+from perception_nodes.data.synthetic.stage import Stage
+from perception_nodes.rail.data.layout import GAUGE, plan
+from perception_nodes.rail.data.synthetic import label_of
+from perception_nodes.rail.data.trackwork import lay_track
+from perception_nodes.rail.labels import Label
+from perception_nodes.rail.switch_patches import MIN_GAUGE_PIXELS
+
+
+def render(seed: int, assets: Assets) -> tuple[Image, Label]:
+    rng = np.random.default_rng(seed)
+    distance, height = rng.uniform(5, 45), rng.uniform(1.5, 3.8)
+    gauge = MIN_GAUGE_PIXELS * np.exp(rng.uniform(0, 1.8))
+    focal = max(gauge * distance / GAUGE, 150)
+    gauge = focal * GAUGE / distance
+    size = int(3.6 * gauge) + 16, int(rng.uniform(1, 1.5) * gauge * height / GAUGE) + 8
+    # Tilted down until the horizon lies just above the picture, and turned towards the switch.
+    pitch = np.arctan((size[1] / 2 + 0.25 * gauge * height / GAUGE) / focal)
+    route = winding(rng, 0, 200) + rng.uniform(-0.75, 0.75)
+    route -= np.interp(distance, DISTANCES, route) * DISTANCES / distance
+    stage = Stage(rng, Ground(Viewpoint(size, focal, height, pitch), route, 0), assets)
+    # Some toes have passed out of the picture, which changes what the gaps mean.
+    toe = distance if rng.random() < 0.7 else stage.ground.distance[-1] - rng.uniform(0, 12)
+    tracks = plan(rng, stage.ground.along, 0, toe if rng.random() < 0.85 else None)
+    lay_track(stage, tracks)
+    stage.cast_shadows()
+    if rng.random() < 0.1:
+        stage.place(str(rng.choice(["people", "things"])), rng.normal(0, 1), distance * rng.uniform(0.8, 1.5))
+    return stage.finish(), label_of(stage, tracks, np.zeros(size[::-1], bool), 4)

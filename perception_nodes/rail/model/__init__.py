@@ -1,0 +1,1 @@
+"""The rail network, the switch classifier, and what they learn."""

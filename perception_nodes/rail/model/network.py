@@ -1,0 +1,114 @@
+"""Track segmentation: Sep_ECA blocks, ASPP, a pixel decoder and mask classification."""
+
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception_nodes.core.arrays import Size
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.models.backbones import BACKBONES
+from perception_nodes.models.base import BaseNetwork, Batch
+from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
+from perception_nodes.models.losses import binary_loss
+from perception_nodes.rail.model.queries import MaskQueries, dice_loss
+from perception_nodes.rail.model.targets import WARPS
+from perception_nodes.rail.model.xception import SepECA, xception
+
+
+class ASPP(nn.Module):
+    """Dilated branches and global pooling, side by side."""
+
+    def __init__(self, inputs: int, outputs: int, rates: list[int]) -> None:
+        super().__init__()
+        dilated = [separable(inputs, outputs, dilation=rate) for rate in rates]
+        self.branches = nn.ModuleList([ConvNorm(inputs, outputs), *dilated])
+        self.merge = ConvNorm(outputs * len(self.branches), outputs, relu=False)
+        self.whole = nn.Sequential(nn.Conv2d(inputs, outputs, 1), nn.ReLU(), nn.Conv2d(outputs, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        merged = self.merge(torch.cat([branch(x) for branch in self.branches], 1))
+        return functional.relu(merged + self.whole(x.mean((2, 3), keepdim=True)))
+
+
+class Network(BaseNetwork):
+    """Its maps have half the input's size. `classes` (rail, track area, background) has `detail`² for each class.
+
+    `route` holds the maps that `targets` describes: reachable, forked and blocked.
+    """
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"encoder": "mobile-slim", "decoder": [16, 24, 48, 64, 96], "rates": [2, 4, 6]}
+        | {"queries": 4, "layers": 1, "detail": 2, "size": WARPS.size},
+        "paper": {"encoder": "xception", "decoder": [64, 128, 256, 256, 256], "rates": [6, 12, 18]}
+        | {"queries": 16, "layers": 6, "detail": 2, "size": (512, 256)},
+    }
+    outputs = ("classes", "route")
+
+    def __init__(
+        self,
+        decoder: list[int],
+        rates: list[int],
+        queries: int,
+        layers: int,
+        encoder: str = "mobile-slim",
+        detail: int = 1,
+        size: Size = WARPS.size,
+    ) -> None:
+        """`decoder` gives the pixel decoder's widths at strides 2 to 32."""
+        super().__init__()
+        self.preprocessing = Preprocessing((size[0], size[1]))
+        self.detail = detail
+        self.encoder = (BACKBONES | {"xception": xception})[encoder]()
+        *skips, deepest = self.encoder.widths
+        columns, rows = (side // 32 for side in self.preprocessing.size)
+        # Which track is the camera's own depends on where it lies in the picture.
+        self.place = nn.Parameter(torch.zeros(1, deepest, rows, columns))
+        self.exit_flow = nn.Sequential(SepECA(deepest, deepest), SepECA(deepest, deepest))
+        self.aspp = ASPP(deepest, decoder[-1], rates)
+        self.laterals = nn.ModuleList(ConvNorm(*pair) for pair in zip(skips, decoder, strict=False))
+        self.narrow = nn.ModuleList(ConvNorm(high, low, relu=False) for low, high in pairwise(decoder))
+        self.fuse = nn.ModuleList(
+            [
+                ConvNorm(decoder[0], decoder[0], 3),
+                nn.Sequential(separable(decoder[1], decoder[1]), separable(decoder[1], decoder[1])),
+                *(nn.Sequential(SepECA(width, width), ConvNorm(width, width, 3)) for width in decoder[2:-1]),
+            ]
+        )
+        self.queries = MaskQueries(decoder[-1], decoder[0], queries, layers, detail)
+        self.route = nn.Conv2d(decoder[1], 3 * 4, 1)
+        self.sharpen = nn.Conv2d(decoder[0], 3, 1)
+
+    def raw(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        *skips, deepest = self.encoder(normalise(images))
+        deepest = deepest + self.place.to(deepest.dtype)
+        fused = [self.aspp(deepest + self.exit_flow(deepest))]
+        for level in reversed(range(len(skips))):
+            merged = self.laterals[level](skips[level]) + upsample(self.narrow[level](fused[0]))
+            fused.insert(0, self.fuse[level](merged))
+        route = functional.pixel_shuffle(self.route(fused[1]), 2) + self.sharpen(fused[0])
+        class_logits, masks = self.queries(fused[-1], fused[0])
+        return class_logits.float(), masks.float(), route.float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        class_logits, masks, route = self.raw(images)
+        return self.queries.classes(class_logits, masks), route.sigmoid()
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        class_logits, masks, route = self.raw(images)
+        reachable, forked, blocked = route.unbind(1)
+        weight, truth = targets["route_weight"], targets["reachable"]
+        classes = functional.pixel_unshuffle(
+            functional.avg_pool2d(targets["classes"] / 255, 2 // self.detail), self.detail
+        )
+        classes = classes.unflatten(1, (3, -1))
+        known = targets["class_weight"][:, None].expand(-1, self.detail**2, -1, -1)
+        return {
+            "classes": 2 * self.queries.losses(class_logits, masks, classes, known)["classes"],
+            "reachable": 10 * binary_loss(reachable, truth, weight)
+            + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
+            "forked": 4 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
+            "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 3.0),
+        }

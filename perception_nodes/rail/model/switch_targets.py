@@ -1,0 +1,57 @@
+"""Training patches for the switch classifier, cut as carelessly as the detector may cut them."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from perception_nodes.core.arrays import Array, Image, Size
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.polylines import x_at
+from perception_nodes.rail.data.forks import Fork, forks
+from perception_nodes.rail.labels import Label
+from perception_nodes.rail.switch_patches import CLASSES, FAR_GAUGES, MIN_GAUGE_PIXELS, NEAR_GAUGES, cut_patch
+
+MAX_READABLE_GAUGES = 0.08  # If the routes are farther apart at the patch's near end, the blades have passed.
+
+
+def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, Array] | None:
+    """A patch and its class; None where the draw gives no clear case."""
+    if label.ego is None or len(way := label.corridor(label.ego)) < 10:
+        return None
+    found = [fork for fork in forks(label) if fork.on_route]
+    gauges = np.minimum.accumulate(way.widths) - 1e-6 * np.arange(len(way))
+    if found and rng.random() < 0.85:
+        toe = gauges[int(way.rows[0] - found[rng.integers(len(found))].row)] * np.exp(rng.normal(0, 0.14))
+    else:
+        toe = gauges[0] * rng.uniform(0.25, 1)
+    toe = min(toe, gauges[0])
+    kinds = {_kind(fork, way, gauges, toe) for fork in found} - {"none"}
+    if toe < MIN_GAUGE_PIXELS or len(kinds) > 1 or not (kinds or label.switches_known):
+        return None
+
+    middle = (way.left + way.right) / 2
+    for fork in found:
+        aside = x_at(fork.branch.sides[0], way.rows) - way.left
+        middle += np.nan_to_num(np.clip(aside, -gauges, gauges)) * rng.uniform(0.2, 0.6)
+    middle += gauges * (rng.normal(0, 0.025) + rng.normal(0, 0.05) * np.log(gauges / toe)) + rng.normal(0, 0.5)
+    scale = np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.06) * np.log(gauges / toe)) / 2
+    track = Corridor(way.rows, middle - scale * gauges, middle + scale * gauges)
+    patch, kind = _degraded(rng, cut_patch(image, track, toe, size)), kinds.pop() if kinds else "none"
+    if rng.random() < 0.5:
+        patch, kind = cv2.flip(patch, 1), {"left": "right", "right": "left"}.get(kind, "none")
+    return {"image": patch, "kind": np.array(CLASSES.index(kind), np.uint8)}
+
+
+def _kind(fork: Fork, way: Corridor, gauges: Array, toe: float) -> str:
+    if gauges[int(way.rows[0] - fork.row)] < 1.15 * FAR_GAUGES * toe:
+        return "none"
+    nearest = way.rows[np.argmax(gauges <= NEAR_GAUGES * toe)]
+    apart = np.nan_to_num(np.abs(fork.apart[fork.branch.rows >= nearest])).max(initial=0)
+    return fork.direction if apart <= MAX_READABLE_GAUGES else "none"
+
+
+def _degraded(rng: Generator, patch: Image) -> Image:
+    """A softer lens, and the smear of a moving train."""
+    if rng.random() < 0.6:
+        patch = cv2.GaussianBlur(patch, (5, 9), rng.uniform(0.1, 1.1), sigmaY=rng.uniform(0.1, 2))
+    return patch

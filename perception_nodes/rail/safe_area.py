@@ -1,0 +1,50 @@
+"""The rules that make a track safe. Each gives the part of the route that it allows, and the shortest counts."""
+
+import numpy as np
+
+from perception_nodes.core.arrays import Mask
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.rail.routing import Route
+
+MIN_TRACK_SCORE = 0.85
+OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
+STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
+MIN_GAUGE_CELLS = 7.0
+
+
+def is_certain(track: Corridor, reachable: Mask) -> bool:
+    """A real track scores high throughout, and a road or a furrow only just passes for one."""
+    return bool(np.average(track.means(reachable), weights=track.widths) >= MIN_TRACK_SCORE)
+
+
+def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
+    swept = track.widened(OVERHANG_GAUGES * track.widths + 1)
+    return track.until(swept.across(blocked).max(axis=1), STOP_SHORT_GAUGES)
+
+
+def unless_approach_is_blocked(track: Corridor, blocked: Mask) -> Corridor:
+    """The track may begin above the bottom row because something stands in front of it."""
+    approach = blocked[int(track.rows[0]) :, max(0, int(track.left[0])) : int(track.right[0]) + 1]
+    return track[:0] if approach.any() else track
+
+
+def before_gap(track: Corridor, reachable: Mask) -> Corridor:
+    """The rails are drawn across a short gap in the map, but something may lie there."""
+    return track.until(track.means(reachable) < 0.5, STOP_SHORT_GAUGES)
+
+
+def before_unread_switch(route: Route, max_doubt: float) -> Corridor:
+    """The suspicion of a switch is enough to end the safe area, though not to report one."""
+    return route.way.until(route.doubt >= max_doubt)
+
+
+def within_sight(track: Corridor) -> Corridor:
+    """Where the track is only a few cells wide, a person or a switch on it would go unseen."""
+    return track.until(track.widths < MIN_GAUGE_CELLS)
+
+
+def safe_part(route: Route, reachable: Mask, blocked: Mask, max_doubt: float) -> Corridor:
+    if not (track := route.way):
+        return track
+    clear = before_obstacle(track, blocked), unless_approach_is_blocked(track, blocked), before_gap(track, reachable)
+    return min(*clear, before_unread_switch(route, max_doubt), within_sight(track), key=len)

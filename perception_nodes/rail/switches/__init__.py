@@ -1,1 +1,0 @@
-"""Reading which way a facing switch is set."""

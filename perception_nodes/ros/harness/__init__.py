@@ -1,0 +1,1 @@
+"""Starting nodes, feeding them frames and recording their answers. None of this runs on a robot."""

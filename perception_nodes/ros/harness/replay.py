@@ -1,0 +1,102 @@
+"""Playing a bag to a real node over DDS, one frame at a time, so that none is lost."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+from perception_nodes import msg
+from perception_nodes.data.tallies import Output
+from perception_nodes.evaluation.outputs import Send
+from perception_nodes.io.bags import Bag
+from perception_nodes.ros.harness.recorder import Recorder
+from perception_nodes.ros.harness.sandbox import Sandbox
+from perception_nodes.ros.messages import byte_array, image_message
+from perception_nodes.ros.nodes import NODES
+
+# A 2 x 2 black PGM file.
+_BLACK = b"P5 2 2 255 \0\0\0\0"
+
+
+def from_bag(message: Any) -> Image | CompressedImage:
+    """A frame that was read from a ROS 1 or ROS 2 bag, as an rclpy message with the same bytes."""
+    stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
+    kind = CompressedImage if hasattr(message, "format") else Image
+    plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types()}
+    return kind(
+        **plain | {"header": Header(stamp=stamp, frame_id=message.header.frame_id), "data": byte_array(message.data)}
+    )
+
+
+def to_record(value: Any) -> Any:
+    """A result message, or a field of one, in the form of the library's `to_json()`."""
+    if isinstance(value, msg.Pixel):
+        return [value.x, value.y]
+    if hasattr(value, "get_fields_and_field_types"):
+        return {
+            name: to_record(getattr(value, name)) for name in value.get_fields_and_field_types() if name != "header"
+        }
+    return [to_record(item) for item in value] if isinstance(value, list) else np.asarray(value).tolist()
+
+
+class LockStep:
+    """Starts a node, and sends it one frame at a time."""
+
+    def __init__(self, sandbox: Sandbox, task: str, parameters: dict[str, Any], compressed: bool = False) -> None:
+        self._sandbox, self._maps = sandbox, NODES[task].detector_type.result_type.maps
+        self.latest: dict[str, Any] = {}
+        # The camera stops while a frame is scored, which must not end the sequence.
+        self.node = sandbox.start(task, {**parameters, "stale_after": 1e6})
+        self._camera = sandbox.node.create_publisher(CompressedImage if compressed else Image, "image", 1)
+        for name, kind in {"result": NODES[task].result_type, **dict.fromkeys(self._maps, Image)}.items():
+            sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self.latest.__setitem__, name), 10)
+        self._connect(compressed)
+
+    def _connect(self, compressed: bool) -> None:
+        """Each side discovers the other in its own time. Only an answer on every topic proves both have."""
+        self._sandbox.wait(self._camera.get_subscription_count, "the node to start")
+        for attempt in count(1):
+            header = Header(stamp=Time(nanosec=attempt), frame_id="probe")
+            if compressed:
+                self._camera.publish(CompressedImage(header=header, format="pgm", data=_BLACK))
+            else:
+                self._camera.publish(image_message(header, np.zeros((2, 2), np.uint8)))
+            if self._sandbox.spin(partial(self._answered, header), 0.2 * attempt):
+                return
+
+    def _answered(self, header: Header) -> bool:
+        return all(name in self.latest and self.latest[name].header == header for name in ("result", *self._maps))
+
+    def send(self, frame: Image | CompressedImage) -> tuple[Output, float]:
+        """The node's output for a frame, and the seconds that it took to come."""
+        self.latest.clear()
+        start = time.perf_counter()
+        self._camera.publish(frame)
+        self._sandbox.wait(partial(self._answered, frame.header), "the node's result")
+        seconds = time.perf_counter() - start
+        record, images = to_record(self.latest["result"]), {name: self.latest[name] for name in self._maps}
+        maps = {name: np.frombuffer(m.data, np.uint8).reshape(m.height, m.width) for name, m in images.items()}
+        return Output(record, {} if record["status"] == "bad_frame" else maps), seconds
+
+
+@contextmanager
+def node_for(task: str, parameters: dict[str, Any], recorder: Recorder | None, bag: Bag) -> Iterator[Send]:
+    """A fresh node for a bag's frames. Its outputs are recorded at the times of their frames, under its usual name."""
+    with Sandbox() as sandbox:
+        node = LockStep(sandbox, task, parameters, bag.compressed)
+
+        def send(message: Any, recorded: int, labelled: bool) -> tuple[Output, float]:
+            answer = node.send(from_bag(message))
+            if recorder:
+                for name, output in node.latest.items():
+                    recorder.write(f"/{NODES[task].default_name}/{name}", output, recorded)
+            return answer
+
+        yield send

@@ -1,0 +1,103 @@
+"""Each rule of the safe directions, on exact maps. Each test fails if its rule is taken out."""
+
+import numpy as np
+import pytest
+
+from perception_nodes import EdgeDetector
+from perception_nodes.core.polylines import polygon_mask
+
+from exact import with_exact_maps
+
+WIDTH, HEIGHT = 480, 320
+SKYLINE = 100  # This is a row of the grid, which has half the picture's size.
+
+
+def picture():
+    """Plain sky over textured ground."""
+    image = np.random.default_rng(0).integers(0, 120, (HEIGHT, WIDTH, 3), np.uint8)
+    image[: 2 * SKYLINE] = np.linspace((230, 170, 130), (240, 210, 190), 2 * SKYLINE)[:, None]
+    return image
+
+
+def open_sky():
+    sky = np.zeros((HEIGHT // 2, WIDTH // 2), np.float32)
+    sky[:SKYLINE] = 1
+    return sky
+
+
+@pytest.fixture
+def safe():
+    """Gives the safe cells of the grid."""
+    run = with_exact_maps(EdgeDetector())
+
+    def safe(sky, stamp=None, image=None, **more):
+        outputs = {"strength": np.zeros((1, HEIGHT, WIDTH), np.float32), "space": np.array([1 - sky, sky, 0 * sky])}
+        result = run(outputs, stamp, picture() if image is None else image, **more)
+        return polygon_mask(result.safe_area, result.size)[::2, ::2]
+
+    return safe
+
+
+def test_open_sky_is_safe_but_for_a_margin(safe):
+    found = safe(open_sky())
+    assert found[1 : SKYLINE - 3, 1:].all()
+    assert not found[SKYLINE - 2 :].any()
+
+
+def test_nothing_but_sky_may_be_a_wall(safe):
+    assert not safe(np.ones_like(open_sky())).any()
+
+
+def test_a_dip_in_the_score_is_not_free(safe):
+    sky = open_sky()
+    sky[40, 100] = 0.8
+    assert safe(sky).any()
+    assert not safe(sky)[40, 100]
+
+
+def test_a_speck_that_only_the_picture_shows_is_not_free(safe):
+    image = picture()
+    image[80:82, 200:202] -= 40
+    assert safe(open_sky(), image=image).any()
+    assert not safe(open_sky(), image=image)[40, 100]
+
+
+def test_a_wire_that_fades_goes_on(safe):
+    sky = open_sky()
+    sky[40, :80] = 0
+    assert safe(sky).any()
+    assert not safe(sky)[40, :150].any()
+
+
+def test_a_narrow_strip_is_no_way_through(safe):
+    sky = open_sky()
+    sky[16:] = 0
+    assert not safe(sky).any()
+
+
+def test_sky_that_only_just_passes_is_not_trusted(safe):
+    assert not safe(0.8 * open_sky()).any()
+
+
+def test_a_direction_must_stay_free_before_it_is_safe(safe):
+    pole = open_sky()
+    pole[:, 200:] = 0
+    assert [safe(sky, n / 30)[40, 220] for n, sky in enumerate([pole, *[open_sky()] * 3])] == [False] * 3 + [True]
+
+
+def test_with_depth_only_far_readings_are_free(safe):
+    depth = np.full((HEIGHT, WIDTH), 9.0, np.float32)
+    depth[:, :80], depth[:, 400:] = 2, np.nan
+    found = safe(open_sky(), depth=depth)
+    assert found[:, 50:190].mean() > 0.9
+    assert not found[:, :40].any()
+    assert not found[:, 200:].any()
+
+
+@pytest.mark.parametrize("score", [0.0, 0.8])
+def test_a_thin_thing_that_depth_looks_past_is_not_free(score, safe):
+    sky = open_sky()
+    sky[40:44, 100:104] = score
+    found = safe(sky, depth=np.full((HEIGHT, WIDTH), 9.0, np.float32))
+    assert found.any()
+    assert not found[41, 101]

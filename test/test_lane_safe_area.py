@@ -1,0 +1,69 @@
+"""Each rule of the lane's safe area, on exact maps. Each test fails if its rule is taken out."""
+
+import numpy as np
+import pytest
+
+from perception_nodes import LaneDetector
+from perception_nodes.core.arrays import IGNORE
+from perception_nodes.lanes.labels import Label
+from perception_nodes.lanes.model.targets import STRIDE, WARPS, targets
+
+from exact import with_exact_maps
+
+WIDTH, HEIGHT = WARPS.size
+ROAD = (-1.0, 1.0, 3.0)
+
+
+def road(lines=ROAD, nearest=HEIGHT - 1):
+    """The maps of straight lines at these slopes, which begin on the row `nearest`."""
+    rows = np.arange(nearest, 0.45 * HEIGHT, -1)
+    lines = [np.column_stack([WIDTH / 2 + slope * (rows - 0.4 * HEIGHT), rows]) for slope in lines]
+    space = np.full((HEIGHT, WIDTH), IGNORE, np.uint8)
+    return targets(Label(space, [line[line[:, 0] < WIDTH] for line in lines], rows), np.ones(space.shape, bool))
+
+
+@pytest.fixture
+def detect():
+    run, outputs = with_exact_maps(LaneDetector()), {"scores": ("line", "ego", "blocked"), "steps": ("offset", "slope")}
+    return lambda maps, *more, **named: run(
+        {output: np.array([maps[name] for name in names]) for output, names in outputs.items()}, *more, **named
+    )
+
+
+def reach(result):
+    """The safe area's farthest row on the grid."""
+    return result.safe_area[:, 1].min() / STRIDE
+
+
+def test_a_clear_lane_is_safe_as_far_as_its_lines_go(detect):
+    assert reach(detect(road())) == pytest.approx(0.45 * HEIGHT / STRIDE, abs=2)
+
+
+def test_a_remembered_line_bounds_no_safe_area(detect):
+    detect(road(), 0.0)
+    result = detect(road(ROAD[1:]) | {"ego": road()["ego"]}, 0.03)
+    assert [lane.confidence > 0 for lane in result.lanes] == [False, True, True]
+    assert not len(result.safe_area)
+
+
+def test_two_lanes_with_the_line_between_them_missed_are_not_safe(detect):
+    assert not len(detect(road((-0.4, 1.2)) | {"ego": road((-0.4, 0.4))["ego"]}).safe_area)
+
+
+def test_the_area_ends_before_an_obstacle(detect):
+    maps = road()
+    maps["blocked"][40:45, 48] = 1
+    assert 45 < reach(detect(maps)) < 48
+
+
+def test_what_stands_before_the_lines_begin_blocks_the_way(detect):
+    maps = road(nearest=0.9 * HEIGHT)
+    assert len(detect(maps).safe_area)
+    maps["blocked"][-2:, 48] = 1
+    assert not len(detect(maps).safe_area)
+
+
+def test_a_sliver_is_no_safe_area(detect):
+    maps = road()
+    maps["blocked"][:-3, 48] = 1
+    assert not len(detect(maps).safe_area)

@@ -1,0 +1,109 @@
+"""Each rule of the track's safe area, on exact maps. Each test fails if its rule is taken out."""
+
+import numpy as np
+import pytest
+
+from perception_nodes import RailDetector
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.rail.routing import set_route, shows_one_route
+from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS
+
+from exact import with_exact_maps
+
+GRID = 224, 128
+HORIZON, MIDDLE = 28, 112
+
+
+def half_gauge(row):
+    return 0.3 * (row - HORIZON)
+
+
+def straight_track(nearest=GRID[1] - 1):
+    rows = np.arange(nearest, HORIZON + 3, -1.0)
+    way = Corridor(rows, MIDDLE - half_gauge(rows), MIDDLE + half_gauge(rows))
+    rails = sum(Corridor(rows, x - 1, x + 1).coverage(GRID) for x in (way.left, way.right)).clip(0, 1)
+    empty = np.zeros(GRID[::-1], np.float32)
+    return {"reachable": way.coverage(GRID), "forked": empty.copy(), "blocked": empty, "rails": rails}
+
+
+@pytest.fixture
+def detect():
+    run = with_exact_maps(RailDetector())
+
+    def detect(maps, *more, **named):
+        area = np.maximum(maps["reachable"] - maps["rails"], 0)
+        classes = np.array([maps["rails"], area, 1 - area - maps["rails"]])
+        route = np.array([maps["reachable"], maps["forked"], maps["blocked"]])
+        return run({"classes": classes, "route": route}, *more, **named)
+
+    return detect
+
+
+def reach(result):
+    """The safe area's farthest row on the grid."""
+    return result.safe_area[:, 1].min() / 2
+
+
+def test_the_area_ends_where_the_track_is_too_narrow_to_check(detect):
+    result = detect(straight_track())
+    assert 2 * half_gauge(reach(result)) == pytest.approx(MIN_GAUGE_CELLS, abs=1)
+    assert result.left_rail[:, 1].min() / 2 < reach(result) - 4
+
+
+def test_an_uncertain_track_is_none(detect):
+    maps = straight_track()
+    maps["reachable"] *= 0.7
+    assert detect(maps).status == "nothing_found"
+
+
+@pytest.mark.parametrize("gauges_aside", [0, 0.6, -0.6])
+def test_the_area_stops_short_of_an_obstacle_on_or_beside_the_rails(gauges_aside, detect):
+    maps = straight_track()
+    maps["blocked"][80, round(MIDDLE + 2 * gauges_aside * half_gauge(80))] = 1
+    assert 85 < reach(detect(maps)) < 90
+
+
+def test_what_stands_well_clear_of_the_rails_does_not_end_it(detect):
+    maps = straight_track()
+    maps["blocked"][80, round(MIDDLE + 1.6 * half_gauge(80))] = 1
+    assert reach(detect(maps)) < 45
+
+
+def test_what_stands_before_the_track_begins_blocks_the_way(detect):
+    maps = straight_track(nearest=120)
+    assert len(detect(maps).safe_area)
+    maps["blocked"][-2:, MIDDLE] = 1
+    assert not len(detect(maps).safe_area)
+
+
+def test_the_rails_cross_a_gap_and_the_area_does_not(detect):
+    maps = straight_track()
+    maps["reachable"][79:81] = 0
+    result = detect(maps)
+    assert result.left_rail[:, 1].min() / 2 < 40
+    assert 81 < reach(result) < 90
+
+
+def test_the_suspicion_of_a_switch_ends_the_area(detect):
+    maps = straight_track()
+    maps["forked"][60:70] = 0.3
+    result = detect(maps)
+    assert not result.switches
+    assert 69 < reach(result) < 72
+
+
+def span(gauges):
+    """Both routes of a switch whose gauge is 10 cells."""
+    return Corridor(np.arange(len(gauges), 0, -1.0), np.zeros(len(gauges)), 10 * np.array(gauges))
+
+
+def test_a_route_ends_where_one_of_the_two_is_lost_or_a_third_joins():
+    gauge = np.full(5, 10.0)
+    assert len(set_route(span([1, 1.3, 1.6, 1.9, 2]), gauge, "left")) == 5
+    assert len(set_route(span([1, 1.3, 1.6, 1, 1]), gauge, "left")) == 3
+    assert len(set_route(span([1, 1.3, 1.6, 2, 2.6]), gauge, "left")) == 4
+
+
+def test_a_switch_whose_routes_never_part_shows_only_one_of_them():
+    assert shows_one_route(span([1, 1.1, 1.2]), np.full(3, 10.0))
+    assert not shows_one_route(span([1, 1.3, 1.6]), np.full(3, 10.0))
