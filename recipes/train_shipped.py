@@ -8,17 +8,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-
 from perception_nodes.core.labels import read_labels
 from perception_nodes.rail.switch_reader import SWITCHES
 from perception_nodes.tasks import TASKS
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, starting_point, train
-
-from teacher import DINO_WEIGHTS, Dino, Lesson
 
 ROADS = "BDD100K, GTSDB, KITTI Road and Udacity, model-labelled"
 DRIVES = "RailVision and Rail-Detection drives, model-labelled"
@@ -31,33 +25,32 @@ class Recipe:
     rendered: float
     batch: int
     rate: float
-    taught: bool
     credits: list[str]
 
     def data(self, task: str, folder: Path) -> Data:
         kind = TASKS["rail" if task == SWITCHES else task].offline().label_type
         sets = [read_labels(folder / f"{name}.jsonl", kind) for name in self.shares]
-        credits = [*self.credits, *PHOTOS, *[f"a teacher on {DINO_WEIGHTS}"] * self.taught]
+        credits = [*self.credits, *PHOTOS]
         return Data(sets, self.rendered, list(self.shares.values()), folder / "assets", credits)
 
 
 RECIPES = {
     "lanes": Recipe(
         {"tusimple": 19, "roads": 30, "culane": 5, "streets": 6, "no_lanes": 6},
-        *(0.34, 32, 3e-3, True),
+        *(0.34, 32, 3e-3),
         ["TuSimple", "CULane", "Nordland"],
     ),
     "edges": Recipe(
         {"bsds500": 36, "camvid": 13, "horizon_uav": 8, "wires": 4, "others": 24},
-        *(0.15, 24, 4e-3, True),
+        *(0.15, 24, 4e-3),
         ["TuSimple", "Nordland", DRIVES],
     ),
     "rail": Recipe(
         {"nordland": 19, "winter": 6, "drives": 15, "no_track": 7},
-        *(0.53, 32, 3e-3, False),
+        *(0.53, 32, 3e-3),
         ["Nordland with L4R_NLB labels", DRIVES],
     ),
-    SWITCHES: Recipe({"drives": 9, "winter": 1}, 0.6, 96, 3e-3, False, ["Nordland", DRIVES]),
+    SWITCHES: Recipe({"drives": 9, "winter": 1}, 0.6, 96, 3e-3, ["Nordland", DRIVES]),
 }
 
 
@@ -72,13 +65,8 @@ def main() -> None:
     options = parser.parse_args()
     task, recipe = options.task, RECIPES[options.task]
     network, card = starting_point(task, options.start)
-    if recipe.taught:
-        weights = load_file(hf_hub_download(DINO_WEIGHTS, "model.safetensors"))
-        network = Lesson(task, network, Dino(weights, torch.device(options.device)))
     schedule = Schedule(0, options.steps, recipe.batch, recipe.rate, (os.cpu_count() or 1) // 2, options.device)
-    train(
-        network, card, recipe.data(task, options.prepared), schedule, options.out, 0, lambda n: getattr(n, "student", n)
-    )
+    train(network, card, recipe.data(task, options.prepared), schedule, options.out)
 
 
 if __name__ == "__main__":

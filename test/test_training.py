@@ -15,6 +15,7 @@ from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import x_at
 from perception_nodes.data.warp import WarpRange
 from perception_nodes.tasks import TASKS
+from perception_nodes.training.acceleration import fold_norms
 from perception_nodes.training.augment import random_warp
 from perception_nodes.training.loop import Schedule, Trainer
 from perception_nodes.training.run import Data, starting_point
@@ -92,6 +93,48 @@ def test_a_failed_run_leaves_the_old_model(tmp_path, perception, monkeypatch):
     assert perception("train", "lanes", "--steps", 2, "--batch", 2, "--out", model)[0] == 130
     assert model.read_bytes() == default_model("lanes").read_bytes()
     assert (tmp_path / "model.onnx.checkpoint").exists()
+
+
+@pytest.mark.parametrize("change", ["pixels", "label", "rate", "seed", None])
+def test_a_checkpoint_belongs_to_its_data_and_settings(change, tmp_path, perception, monkeypatch):
+    labels, options = tmp_path / "mine.jsonl", ["--steps", 2, "--batch", 2, "--out", tmp_path / "model.onnx"]
+    assert perception("render", "rail", "--scenes", 2, "--out", labels)[0] == 0
+
+    def interrupt(self, samples):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "run", interrupt)
+    assert perception("train", "rail", labels, *options)[0] == 130
+    if change == "pixels":
+        first, second = sorted((tmp_path / "mine/images").iterdir())
+        first.write_bytes(second.read_bytes())
+    if change == "label":
+        labels.write_text(labels.read_text().replace('"ego": true', '"ego": false'))
+    options += {"rate": ["--rate", 1e-4], "seed": ["--seed", 1]}.get(change, [])
+    status, error = perception("train", "rail", labels, *options)
+    assert (status, "other data or settings" in error) == ((2, True) if change else (130, False))
+
+
+def test_a_full_disk_ends_training_with_a_message(tmp_path, perception):
+    (tmp_path / ".part.model.onnx.checkpoint").symlink_to("/dev/full")
+    status, error = perception("train", "lanes", "--steps", 2, "--out", tmp_path / "model.onnx")
+    assert status == 2
+    assert "No space left" in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_folded_norms_give_the_same_maps_and_gradients():
+    plain = starting_point("rail", "shipped")[0].encoder
+    folded = copy.deepcopy(plain).train()
+    fold_norms(folded)
+    assert folded.state_dict().keys() == plain.state_dict().keys()
+    pictures = torch.randn(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    maps = [encoder(pictures)[-1] for encoder in (plain, folded)]
+    torch.testing.assert_close(*maps, atol=1e-3, rtol=1e-3)
+    sum(each.square().mean() for each in maps).backward()
+    # The first layer's gradient has come back through every other layer.
+    first, second = (encoder.stages[0].conv.weight.grad for encoder in (plain, folded))
+    assert (first - second).norm() < 1e-3 * first.norm()
 
 
 def test_labels_move_with_the_picture():

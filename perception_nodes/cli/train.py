@@ -55,12 +55,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=number(int, 0), default=0)
 
 
-def _checked(task: str, path: Path) -> list[LabelledFrame[Label]]:
-    """Load every frame once, so that a bad label stops the run now and not an hour in."""
-    frames = labelled_frames(task, path)
-    for frame in progress(frames, len(frames), f"checking {path.name}"):
+def _check(frames: list[LabelledFrame[Label]]) -> None:
+    """Load each validation frame once, so that a bad label stops the run now and not at its end."""
+    for frame in progress(frames, len(frames), "checking"):
         frame.load()
-    return frames
 
 
 def _scores(task: str, setting: dict[str, Path], frames: list[LabelledFrame[Label]]) -> Evaluation:
@@ -89,14 +87,15 @@ def run(options: Namespace) -> None:
 
     task, setting = ("rail", "switch_model") if options.task == SWITCHES else (options.task, "model")
     network, card = starting_point(options.task, options.start, options.preset, dict(options.network), options.seed)
-    sets = [_checked(task, path) for path in options.data]
+    sets = [labelled_frames(task, path) for path in options.data]
     if options.val is None:
         parts = [split(frames) for frames in sets]
         sets, held = [kept for kept, _ in parts], [frame for _, spared in parts for frame in spared]
     else:
-        held = [frame for path in options.val for frame in _checked(task, path)]
+        held = [frame for path in options.val for frame in labelled_frames(task, path)]
         if both := {frame.path.resolve() for frame in held} & {f.path.resolve() for frames in sets for f in frames}:
             raise PerceptionError(f"{min(both)}: is in both DATA and --val, which would flatter the scores")
+    _check(held)
     leads, tuning = distributed.rank() == 0, options.start not in UNTRAINED
     # Now, since the new file may replace the one that training starts from.
     before = (
@@ -106,7 +105,7 @@ def run(options: Namespace) -> None:
     spare_cores = max(1, (os.cpu_count() or 1) - 1) if options.device == "cuda" else 0
     workers = spare_cores if options.workers is None else options.workers
     rate = options.rate or (1e-3 if tuning else 3e-3)
-    schedule = Schedule(options.minutes, options.steps, options.batch, rate, workers, options.device)
+    schedule = Schedule(options.minutes, options.steps, options.batch, rate, workers, options.device, tuning)
     data = Data(sets, options.rendered, options.shares, options.photos, options.credit)
     train(network, card, data, schedule, options.out, options.seed)
     if leads:

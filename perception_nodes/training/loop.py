@@ -10,19 +10,22 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, default_collate
 from tqdm import tqdm
 
+from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import replacing
 from perception_nodes.data.labels import L
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.torch_backend import open_device
 from perception_nodes.training import distributed
+from perception_nodes.training.acceleration import fold_norms, has_bfloat16, keep_freed_memory
 from perception_nodes.training.photometry import vary
 from perception_nodes.training.samples import Samples
 
@@ -42,6 +45,13 @@ class Schedule:
     rate: float
     workers: int
     device: str
+    fine_tuning: bool = False  # The network is trained already, so its batch norms keep their statistics.
+
+
+def _varied_batch(samples: list[dict[str, Array]]) -> Batch:
+    rng = np.random.default_rng(int(torch.randint(2**62, ())))  # Torch seeds each worker differently.
+    batch: Batch = default_collate([sample | {"image": vary(rng, sample["image"])} for sample in samples])
+    return batch
 
 
 class Trainer:
@@ -54,6 +64,9 @@ class Trainer:
         self.cuda = self.device.type == "cuda"
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average: BaseNetwork = copy.deepcopy(self.network).eval()
+        if schedule.fine_tuning:
+            fold_norms(self.network)
+        self._bfloat16 = has_bfloat16(self.device)
         self._pairs = [
             [value for value in model.state_dict().values() if value.is_floating_point()]
             for model in (self.average, self.network)
@@ -84,8 +97,15 @@ class Trainer:
 
     def run(self, samples: Samples[L]) -> None:
         torch.backends.cudnn.benchmark = True
+        keep_freed_memory()
         samples.seed += self.step  # A resumed run must not see the same samples again.
-        loader = DataLoader(samples, self.schedule.batch, num_workers=self.schedule.workers, pin_memory=self.cuda)
+        loader = DataLoader(
+            samples,
+            self.schedule.batch,
+            num_workers=self.schedule.workers,
+            collate_fn=_varied_batch,
+            pin_memory=self.cuda,
+        )
         gradients = self._graphed() if self.cuda else self._gradients
         self.network.train()
         try:
@@ -122,9 +142,8 @@ class Trainer:
     def _gradients(self, batch: Batch) -> Tensor:
         self.optimiser.zero_grad()
         targets = {name: value.to(self.device).float() for name, value in batch.items()}
-        images = vary(targets["image"])
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.cuda, cache_enabled=False):
-            loss = torch.stack(list(self.network.losses(images, targets).values())).sum()
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
+            loss = torch.stack(list(self.network.losses(targets["image"], targets).values())).sum()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._learned, 5.0)
         return loss.detach()
@@ -171,7 +190,7 @@ class Trainer:
             for name, value in state.items()
         }
         with replacing(self.checkpoint) as draft:
-            save_file(tensors, draft, {"run": json.dumps([self.identity, self.step, self.seconds])})
+            draft.write_bytes(save(tensors, {"run": json.dumps([self.identity, self.step, self.seconds])}))
 
     def _resume(self) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
@@ -184,7 +203,9 @@ class Trainer:
         except SafetensorError:
             raise PerceptionError(f"{self.checkpoint}: damaged; delete it to start again") from None
         if identity != self.identity:
-            raise PerceptionError(f"{self.checkpoint}: left by a run with other data; delete it or change --out")
+            raise PerceptionError(
+                f"{self.checkpoint}: left by a run with other data or settings; delete it or change --out"
+            )
         self.network.load_state_dict(groups.pop("network"))
         self.average.load_state_dict(groups.pop("average"))
         # The fused optimiser needs each moment laid out in memory like its parameter.

@@ -1,17 +1,22 @@
 """One training run, from labelled frames to a model file."""
 
-from collections.abc import Callable
+import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 
+from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError, first_line
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.model_file import Card, default_model
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.io.progress import progress
 from perception_nodes.models.base import BaseNetwork
 from perception_nodes.models.mobilenet import IMAGENET_WEIGHTS, MobileEncoder
 from perception_nodes.models.weights import load_network
@@ -48,9 +53,24 @@ class Data:
         seen = [*card.training_data, *names, *([RENDERED] if self.rendered or not self.sets else [])]
         return replace(card, training_data=list(dict.fromkeys(seen)))
 
+    def digest(self) -> str:
+        """It changes with any pixel, label or share. Every frame is loaded, so a bad label stops a run at its start."""
+        digest = hashlib.sha256(repr([(len(source.frames), source.share) for source in self.sources()]).encode())
+        for frames in self.sets:
+            for frame in progress(frames, len(frames), f"checking {frames[0].source.name}"):
+                image, label = frame.load()
+                digest.update(json.dumps([image, label.space, label.record()], default=_checksum).encode())
+        for path in Assets(self.photos).files:
+            digest.update(path.read_bytes())
+        return digest.hexdigest()
+
     def samples(self, card: Card, seed: int) -> Samples[Any]:
         common = self.sources(), self.photos, seed, card.preprocessing.size
         return SwitchSamples(*common) if card.task == SWITCHES else FrameSamples(TASKS[card.task].offline(), *common)
+
+
+def _checksum(values: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
 def model_path(task: str, start: str) -> Path:
@@ -83,6 +103,12 @@ def starting_point(
     return network, Card(task, preset, arguments, network.preprocessing, seen)
 
 
+def run_identity(network: BaseNetwork, card: Card, schedule: Schedule, *rest: str | int) -> str:
+    """Equal for two runs only if one may go on where the other stopped. Where they run plays no part."""
+    start = hashlib.sha256(save({name: value.contiguous() for name, value in network.state_dict().items()}))
+    return repr([start.hexdigest(), card, replace(schedule, workers=0, device=""), *rest])
+
+
 def train(
     network: BaseNetwork,
     card: Card,
@@ -90,18 +116,18 @@ def train(
     schedule: Schedule,
     out: Path,
     seed: int = 0,
-    shipped_part: Callable[[Any], BaseNetwork] = lambda network: network,
 ) -> None:
     """Train and write `out`. The same call resumes an interrupted run."""
     if out.is_dir():
         raise PerceptionError(f"{out}: is a folder; --out names the model file")
     card, checkpoint = data.credit(card), out.with_name(out.name + ".checkpoint")
+    identity = run_identity(network, card, schedule, data.digest(), seed)
     samples = data.samples(card, seed + distributed.rank() * 2**32)
     torch.manual_seed(samples.seed)
     with distributed.joined(schedule.device):
-        trainer = Trainer(network, schedule, checkpoint, card.to_json())
+        trainer = Trainer(network, schedule, checkpoint, identity)
         trainer.save()  # This shows at once whether the folder can be written.
         trainer.run(samples)
     if distributed.rank() == 0:
-        export(shipped_part(trainer.average), card, out)
+        export(trainer.average, card, out)
         checkpoint.unlink()

@@ -31,14 +31,21 @@ def _cutout(path: Path) -> Array:
 
 
 class Assets:
-    """Photographs lie in `folder`; PNGs with alpha in its `vehicles`, `people` and `things` folders."""
+    """Photographs lie in `folder`; PNGs with alpha in its `vehicles`, `people` and `things` folders.
+
+    Its `grounds` folder holds whole views ahead, which are opaque where they show open ground.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.photos = list_images(folder) if folder else []
         self.cutouts = {
             kind: list_images(folder / kind) if folder and (folder / kind).is_dir() else []
-            for kind in ("vehicles", "people", "things")
+            for kind in ("vehicles", "people", "things", "grounds")
         }
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.photos, *(path for paths in self.cutouts.values() for path in paths)]
 
     def _crop(self, rng: Generator, size: Size, rows: tuple[float, float], share: float) -> Image:
         photo = _photo(self.photos[rng.integers(len(self.photos))])
@@ -64,6 +71,11 @@ class Assets:
         hills = cv2.resize(self.texture(rng), size)
         blend(image, hills, np.clip(np.arange(size[1])[:, None] - skyline, 0, 1))
         return image
+
+    def ground(self, rng: Generator) -> Array | None:
+        """A photographed view ahead as BGRA, if there are any."""
+        paths = self.cutouts["grounds"]
+        return _cutout(paths[rng.integers(len(paths))]) if paths else None
 
     def cutout(self, rng: Generator, kind: str) -> Array:
         """One of `vehicles`, `people` or `things`, as BGRA."""
