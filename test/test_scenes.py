@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from perception_nodes.core.arrays import OBSTACLE
+from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
 from perception_nodes.lanes.data.augmentation import add_dashboard
+from perception_nodes.rail.data.synthetic import FIRST_VARIED_SEED
 from perception_nodes.tasks import TASKS
 
 from helpers import scene
@@ -45,6 +47,39 @@ def test_photographs_are_used(task, tmp_path):
         return (np.minimum(images[..., 0], images[..., 2]) - images[..., 1] > 110).mean()
 
     assert magenta(Assets(tmp_path)) > 0.03 + 3 * magenta(Assets())
+
+
+def test_track_of_every_build_lies_under_its_labels(tmp_path):
+    view = np.full((180, 320, 4), (90, 90, 90, 255), np.uint8)
+    view[:80] = 255, 0, 255, 0
+    (tmp_path / "grounds").mkdir()
+    cv2.imwrite(str(tmp_path / "grounds/view.png"), view)
+    cv2.imwrite(str(tmp_path / "grey.png"), view[80:, :, :3])
+    assets, on_rail, photographed = Assets(tmp_path), [], 0
+    for seed in range(FIRST_VARIED_SEED, FIRST_VARIED_SEED + 30):
+        image, label = TASKS["rail"].offline().render(seed, (320, 180), assets, 0.0)
+        photographed += bool((image[:70].mean((0, 1)) > (240, -1, 240)).all())
+        change = np.abs(cv2.Sobel(image[..., 1], cv2.CV_32F, 1, 0))
+        rail, track = label.shares()
+        on_rail.append(change[rail > 0.5].mean() > change[(track > 0.5) & (rail == 0)].mean())
+    assert sum(on_rail) >= 28
+    assert 2 <= photographed <= 14
+
+
+def test_what_stands_in_the_way_is_labelled_and_light_is_not():
+    rng, (clean, label) = np.random.default_rng(0), scene("rail", 3, (320, 180))
+    for _ in range(20):
+        image, space = clean.copy(), np.full(clean.shape[:2], GROUND, np.uint8)
+        stand_in_way(rng, Assets(), image, space, label.corridor(label.ego), 1.5, 2)
+        lay_beam(rng, Assets(), image, space, 170, 12)
+        assert (space[150:, 160] == OBSTACLE).sum() >= 11
+        assert (image != clean).any(2)[space == OBSTACLE].mean() > 0.95
+        assert (image != clean).any(2)[space == GROUND].mean() < 0.03
+        lit = image.copy()
+        cast_sunlight(rng, lit, 60, space)
+        assert np.array_equal(lit[space == OBSTACLE], image[space == OBSTACLE])
+        assert np.array_equal(lit[:60], image[:60])
+        assert not np.array_equal(lit, image)
 
 
 def test_lane_labels_lie_on_the_paint():

@@ -14,9 +14,9 @@ from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.data.tallies import Output
 from perception_nodes.models.targets import pooled
 from perception_nodes.rail import metrics
-from perception_nodes.rail.data.augmentation import add_turnout
 from perception_nodes.rail.data.forks import forks
 from perception_nodes.rail.data.layout import Turnout
+from perception_nodes.rail.data.retouching import add_turnout
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.labels import Label, Track
 from perception_nodes.rail.model.targets import route_maps

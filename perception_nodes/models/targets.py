@@ -21,3 +21,12 @@ def blocked_targets(space: Mask, way: Mask, stride: int) -> dict[str, Mask]:
     blocked = np.minimum(1, 3 * obstacle / np.maximum(known, 1e-3))
     slender = cv2.morphologyEx(blocked, cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8))
     return {"blocked": blocked, "blocked_weight": known * emphasis * (1 + 3 * slender)}
+
+
+def stopping_targets(space: Mask, way: Mask, stride: int) -> dict[str, Mask]:
+    """For `stopping_loss`: the cells of the `way` that must end a safe area, and those that must not."""
+    obstacle, inside = pooled(space == OBSTACLE, stride), way > 0.5
+    # A score may spill over from an obstacle.
+    beside = cv2.dilate(obstacle, np.ones((7, 7), np.uint8)) > 0
+    clear = inside & ~beside & (pooled(space == GROUND, stride) > 0.99)
+    return {"in_way": (inside & (obstacle > 0.4)).view(np.uint8), "clear_way": clear.view(np.uint8)}

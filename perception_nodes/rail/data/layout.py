@@ -77,6 +77,12 @@ class Plan:
         self.turnouts.append((turnout, stem))
         return unused
 
+    def keep_route(self) -> None:
+        """Drop the tracks that merely run alongside or across."""
+        self.turnouts = [(turnout, stem) for turnout, stem in self.turnouts if stem is self.ways[0]]
+        # The branches of the route's turnouts were added first.
+        self.ways = self.ways[: 1 + len(self.turnouts)]
+
     def ride(self, camera: float, heading: float, along: Array, travelled: float) -> None:
         for way in self.ways:
             way.centre = way.centre - camera - heading * (along - travelled)

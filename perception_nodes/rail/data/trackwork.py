@@ -15,8 +15,8 @@ RAIL_HEIGHT = 0.17
 def lay_track(stage: Stage, plan: Plan) -> None:
     snow = stage.rng.random() < 0.15
     _bed(stage, plan, snow)
-    _fittings(stage, plan)
-    _rails(stage, plan, snow)
+    lay_fittings(stage, plan)
+    lay_rails(stage, plan, snow)
 
 
 def _between(stage: Stage, first: float, second: float) -> Array:
@@ -64,7 +64,7 @@ def _bed(stage: Stage, plan: Plan, snow: bool) -> None:
         stage.pave(road, np.broadcast_to(paved, bed.shape))
 
 
-def _fittings(stage: Stage, plan: Plan) -> None:
+def lay_fittings(stage: Stage, plan: Plan) -> None:
     """Slide plates, rods and point machines. Plain track gets such things too, so they give no switch away."""
     rng, ground = stage.rng, stage.ground
     dark, light = ground.layer(), ground.layer()
@@ -112,7 +112,7 @@ def _extra_rails(stage: Stage, plan: Plan) -> list[tuple[Array, Array]]:
     return rails
 
 
-def _rails(stage: Stage, plan: Plan, snow: bool) -> None:
+def lay_rails(stage: Stage, plan: Plan, snow: bool) -> None:
     rng, ground = stage.rng, stage.ground
     webs, heads, shine = ground.layer(), ground.layer(), ground.layer()
     head, band, cast = rng.uniform(0.06, 0.08), rng.uniform(0.4, 1), rng.normal(0, 0.05)

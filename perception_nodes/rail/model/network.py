@@ -12,10 +12,13 @@ from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.models.backbones import BACKBONES
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
-from perception_nodes.models.losses import binary_loss
+from perception_nodes.models.losses import binary_loss, stopping_loss
 from perception_nodes.rail.model.queries import MaskQueries, dice_loss
 from perception_nodes.rail.model.targets import WARPS
 from perception_nodes.rail.model.xception import SepECA, xception
+
+# Neighbouring rows of a mask teach much the same, so the loss skips some. An odd step meets each upsampling phase.
+MASK_ROW_STEP = 3
 
 
 class ASPP(nn.Module):
@@ -81,7 +84,8 @@ class Network(BaseNetwork):
         self.route = nn.Conv2d(decoder[1], 3 * 4, 1)
         self.sharpen = nn.Conv2d(decoder[0], 3, 1)
 
-    def raw(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def raw(self, images: Tensor, row_step: int = 1) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits of the queries' classes, of their masks on every `row_step`th row, and of the route."""
         *skips, deepest = self.encoder(normalise(images))
         deepest = deepest + self.place.to(deepest.dtype)
         fused = [self.aspp(deepest + self.exit_flow(deepest))]
@@ -89,7 +93,7 @@ class Network(BaseNetwork):
             merged = self.laterals[level](skips[level]) + upsample(self.narrow[level](fused[0]))
             fused.insert(0, self.fuse[level](merged))
         route = functional.pixel_shuffle(self.route(fused[1]), 2) + self.sharpen(fused[0])
-        class_logits, masks = self.queries(fused[-1], fused[0])
+        class_logits, masks = self.queries(fused[-1], fused[0][:, :, ::row_step])
         return class_logits.float(), masks.float(), route.float()
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,18 +101,18 @@ class Network(BaseNetwork):
         return self.queries.classes(class_logits, masks), route.sigmoid()
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        class_logits, masks, route = self.raw(images)
+        class_logits, masks, route = self.raw(images, MASK_ROW_STEP)
         reachable, forked, blocked = route.unbind(1)
         weight, truth = targets["route_weight"], targets["reachable"]
-        classes = functional.pixel_unshuffle(
-            functional.avg_pool2d(targets["classes"] / 255, 2 // self.detail), self.detail
-        )
-        classes = classes.unflatten(1, (3, -1))
-        known = targets["class_weight"][:, None].expand(-1, self.detail**2, -1, -1)
+        # Each cell's pixels become its parts: (batch, class, row of parts, column of parts, row, column).
+        cells = targets["classes"].unflatten(3, (-1, 2)).unflatten(2, (-1, 2))[:, :, ::MASK_ROW_STEP] / 255
+        classes = cells.permute(0, 1, 3, 5, 2, 4) if self.detail == 2 else cells.mean((3, 5))
+        known = targets["class_weight"][:, None, ::MASK_ROW_STEP].expand(-1, self.detail**2, -1, -1)
         return {
             "classes": 2 * self.queries.losses(class_logits, masks, classes, known)["classes"],
             "reachable": 10 * binary_loss(reachable, truth, weight)
             + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
             "forked": 4 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
-            "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 3.0),
+            "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 1.5),
+            "stopping": stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
         }

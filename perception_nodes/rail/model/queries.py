@@ -54,8 +54,9 @@ class MaskQueries(nn.Module):
         # Each cost is batch x query x class. Sums over many pixels need full precision.
         with torch.autocast(masks.device.type, enabled=False):
             inside, outside = (truth * weight).transpose(1, 2), ((1 - truth) * weight).transpose(1, 2)
-            misses = ((1 - found) ** 2 * functional.softplus(-masks)) @ inside
-            focal = (misses + (found**2 * functional.softplus(masks)) @ outside) / masks.shape[2]
+            alarms = functional.softplus(masks)
+            misses = ((1 - found) ** 2 * (alarms - masks)) @ inside
+            focal = (misses + (found**2 * alarms) @ outside) / masks.shape[2]
             sizes = (found * weight).sum(2, keepdim=True) + inside.sum(1, keepdim=True)
             dice = 1 - (2 * found @ inside + 20) / (sizes + 20)
         nll = -class_logits.log_softmax(2)
