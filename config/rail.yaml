@@ -19,8 +19,10 @@
     obstacle_threshold: 0.25
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
-    # Seconds without a frame until the safe area is withdrawn. (0.05 to 1e+06)
+    # Seconds without a new frame until the safe area is withdrawn, and a frame's greatest age. (0.05 to 1e+06)
     stale_after: 0.5
+    # A picture that repeats exactly is a still scene, and no frozen camera. Simulated time implies it.
+    noiseless_camera: false
     # Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified. (auto, raw, rectified)
     image_geometry: "auto"
     # Frame on the ground in which metric outputs are given.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -49,6 +50,10 @@ class Rig:
 
     def frame(self, image=None):
         return image_message(Header(frame_id="camera"), self.image if image is None else image)
+
+    def noisy(self):
+        """The picture as a real sensor would give it the next time."""
+        return self.image ^ np.random.default_rng(self.sent).integers(0, 2, self.image.shape, np.uint8)
 
     def send(self, frame, stamp=None):
         self.sent += 1

@@ -14,6 +14,7 @@ from geometry_msgs.msg import PolygonStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.duration import Duration
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
@@ -130,7 +131,15 @@ def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):
     rig = (
         Rig(sandbox)
         .plug_in()
-        .start(camera_height=HEIGHT, camera_pitch=PITCH, max_pitch_change=0, camera_x=2, max_range=25, stale_after=1.5)
+        .start(
+            camera_height=HEIGHT,
+            camera_pitch=PITCH,
+            max_pitch_change=0,
+            camera_x=2,
+            max_range=25,
+            stale_after=1.5,
+            noiseless_camera=True,
+        )
     )
     for name, kind in {"safe_area": PolygonStamped, "markers": MarkerArray, "boundary": PointCloud2}.items():
         rig.listen(name, kind)
@@ -161,7 +170,7 @@ def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):
     rig.diagnosis(DiagnosticStatus.ERROR, "stale")
     rig.wait(lambda: rig.heard["result"][-1].status == "stale" and not rig.heard["result"][-1].safe_area)
     rig.wait(lambda: not rig.heard["safe_area"][-1].polygon.points)
-    rig.wait(lambda: [marker.action for marker in rig.heard["markers"][-1].markers] == [Marker.DELETEALL])
+    rig.wait(lambda: [(each.action, each.ns) for each in rig.heard["markers"][-1].markers] == [(Marker.DELETEALL, "")])
     rig.wait(lambda: np.frombuffer(rig.heard["boundary"][-1].data, "<f4")[::3].max() == pytest.approx(3))
     assert rig.answer().status == "ok"
 
@@ -178,14 +187,29 @@ def test_the_edge_nodes_safe_area_is_directions(sandbox):
     )
 
 
-def test_a_missing_camera_and_a_frozen_one_are_named(sandbox):
+def test_a_missing_camera_is_named(sandbox):
     rig = Rig(sandbox).plug_in(topic="front/image_raw").start()
     words = f"no frame on {rig.base}/image; image topics that exist:"
     rig.diagnosis(DiagnosticStatus.ERROR, f"{rig.base}/front/image_raw")
     assert words in rig.node.log
-    rig.plug_in()
-    sandbox.node.create_timer(0.1, lambda: rig.send(rig.frame()))
-    assert int(rig.diagnosis(DiagnosticStatus.WARN, "frozen")["frames"]) > 1
+
+
+def test_a_frozen_or_late_camera_is_withdrawn_until_it_recovers(sandbox):
+    rig = Rig(sandbox).plug_in().start(stale_after=1.0)
+    rig.image = cv2.resize(rig.image, (320, 180))
+
+    def outcome(picture, age):
+        frame = rig.frame(picture)
+        result = rig.answer(frame, stamp=(sandbox.node.get_clock().now() - Duration(seconds=age)).to_msg())
+        assert bool(result.safe_area) == (result.status == "ok")
+        return f"{result.status}: {result.reason}"
+
+    rig.wait(lambda: outcome(rig.noisy(), 0) == "ok: ")
+    assert outcome(rig.noisy(), 30).startswith("stale: the camera is late")
+    rig.wait(lambda: outcome(rig.image, 0).startswith("stale: the camera is frozen"))
+    rig.wait(lambda: outcome(rig.image, 0) and any("frozen" in status.message for status in rig.statuses))
+    assert outcome(rig.noisy(), 1e8) == "ok: "  # An old bag is played without its clock.
+    assert "the camera is late" in rig.node.log
 
 
 def test_parameters_change_at_run_time(sandbox):
@@ -274,7 +298,8 @@ def test_the_executables_run_from_any_folder_and_the_player_feeds_them(sandbox, 
     commands = [BIN / "rail_node", *place, "-r", "__node:=rail"], [BIN / "perception", "play", ".", "--loop", *place]
     processes = [subprocess.Popen(command, cwd=tmp_path) for command in commands]
     try:
-        rig.wait(lambda: sum(result.status == "ok" for result in rig.heard["result"]) > 3)
+        # By then a camera that went round three pictures would count as frozen.
+        rig.wait(lambda: sum(result.status == "ok" for result in rig.heard["result"]) > 20)
     finally:
         for process in processes:
             process.terminate()

@@ -14,10 +14,14 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
+from perception_nodes.core.liveness import Arrival
+from perception_nodes.ros.settings import NodeSettings
+
 TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 # A large frame arrives in pieces, some of them resent. In a queue of one, the next frame would evict it.
 DEPTH = 5
 BACKLOG_SECONDS = 0.06  # This much work may wait, since resent frames come in bursts.
+OUR_PLAYER, BAG_PLAYER = "perception_player", "rosbag2_player"  # These are the names of nodes that play recordings.
 
 
 class CameraInput:
@@ -29,6 +33,8 @@ class CameraInput:
         self._terms: tuple[str, Any, ReliabilityPolicy] | None = None
         self._sequence: int | None = None
         self._took = BACKLOG_SECONDS
+        self._senders: set[str] = set()  # These are the names of the nodes that publish the topic.
+        self._first_time = 0.0  # This is the first time that the node's clock showed at a frame.
         self.ever_offered = False
         # Humble's rclpy does not pass on sequence numbers, so there the count stays unknown.
         self.dropped: int | None = 0 if hasattr(Subscription, "CallbackType") else None
@@ -51,6 +57,7 @@ class CameraInput:
         for topic in (self._name, self._name + "/compressed"):
             cameras = [info for info in self._node.get_publishers_info_by_topic(topic) if info.topic_type in TYPES]
             if cameras:
+                self._senders = {info.node_name for info in cameras}
                 reliable = all(info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in cameras)
                 policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
                 return topic, TYPES[cameras[0].topic_type], policy
@@ -73,6 +80,18 @@ class CameraInput:
             start = time.monotonic()
             self._on_frame(frame)
             self._took = max(time.monotonic() - start, BACKLOG_SECONDS / DEPTH)
+
+    def arrival(self, settings: NodeSettings) -> Arrival:
+        """What `Liveness` needs to know about a frame that has come just now."""
+        now = self._node.get_clock().now().nanoseconds * 1e-9
+        simulated = self._node.get_parameter("use_sim_time").value
+        self._first_time = self._first_time or now
+        played = bool(self._senders) and self._senders <= {OUR_PLAYER, BAG_PLAYER}
+        # A simulated clock that stands still says nothing of a frame's age, nor does the present of a recording's.
+        comparable = now != self._first_time if simulated else not played
+        # Our player also shows single pictures, over and over.
+        noiseless = settings.noiseless_camera or simulated or self._senders == {OUR_PLAYER}
+        return Arrival(time.monotonic(), now if comparable else None, settings.stale_after, noiseless)
 
     def others(self) -> list[str]:
         """The topics on which somebody else publishes images."""

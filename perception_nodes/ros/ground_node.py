@@ -71,6 +71,6 @@ class GroundNode(PerceptionNode[S, R], Generic[S, R, M]):
         ground = Ground(header, result, lens, mounting, self._measure)
         if outputs.wanted("boundary"):
             outputs.publish("boundary", cloud_message(header, fence(ground.safe_area, mounting)))
-        self._publish_metres(outputs, ground)
         if outputs.wanted("safe_area", "markers"):
             outputs.publish_shapes(header, ground.safe_area, self._draw(ground), self.settings.stale_after)
+        self._publish_metres(outputs, ground)

@@ -3,13 +3,10 @@
 import time
 from statistics import median
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from perception_nodes.core.arrays import Image
 from perception_nodes.core.result import Result
 
-FROZEN_AFTER_SECONDS = 1.0
 LEVELS = {
     "ok": DiagnosticStatus.OK,
     "nothing_found": DiagnosticStatus.OK,
@@ -25,8 +22,6 @@ class Health:
         self._frames = self._bad_frames = 0
         self._since = time.monotonic()
         self._timings: list[tuple[float, float]] = []
-        self._glimpse: Image | None = None
-        self._changed = self._since
         self.concern = ""  # This says what is amiss beside the frames.
 
     def note(self, level: bytes, message: str) -> None:
@@ -35,19 +30,12 @@ class Health:
     def note_result(self, result: Result) -> None:
         self.note(LEVELS[result.status], f"{result.status}: {result.reason}" if result.reason else result.status)
 
-    def note_frame(self, result: Result, image: Image | None, took: float, age: float) -> None:
+    def note_frame(self, result: Result, took: float, age: float) -> None:
         self.note_result(result)
         self._frames += 1
-        self._bad_frames += image is None
+        self._bad_frames += result.status == "bad_frame"
         self._timings.append((took, age))
-        # Sensor noise changes every live picture, so a few thousand pixels are enough to compare.
-        now, glimpse = time.monotonic(), None if image is None else image[::16, ::16].copy()
-        if glimpse is None or self._glimpse is None or not np.array_equal(glimpse, self._glimpse):
-            self._changed = now
-        elif now - self._changed > FROZEN_AFTER_SECONDS and self._level == DiagnosticStatus.OK:
-            self.note(DiagnosticStatus.WARN, "the picture is frozen, though frames keep coming")
-        self._glimpse = glimpse
-        if self.concern and image is not None:
+        if self.concern and self._level != DiagnosticStatus.ERROR:
             self.note(DiagnosticStatus.ERROR, self.concern)
 
     def status(self, name: str, topic: str, facts: dict[str, object]) -> DiagnosticStatus:

@@ -28,8 +28,8 @@ def closed(polygon: Array) -> Array:
 
 def marker_array(header: Header, drawing: Drawing, lifetime: float) -> MarkerArray:
     """Replaces all earlier markers, and expires if no other array follows."""
-    # RViz refuses a repeated namespace and id within an array, so this one has a namespace of its own.
-    markers = [Marker(header=header, ns="clear", action=Marker.DELETEALL)]
+    # With a namespace, RViz would delete only the markers of that one.
+    markers = [Marker(header=header, action=Marker.DELETEALL)]
 
     def add(namespace: str, kind: int, colour: Colour, **more: Any) -> Any:
         marker = Marker(header=header, ns=namespace, id=len(markers), type=kind, **more)

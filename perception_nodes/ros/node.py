@@ -2,7 +2,9 @@
 
 import re
 import time
+import traceback
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any, ClassVar, Generic
@@ -18,7 +20,8 @@ from perception_nodes.core.arrays import Image, Size
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.detector import Detector, R, S
 from perception_nodes.core.encodings import decode_message
-from perception_nodes.core.errors import PerceptionError, first_line
+from perception_nodes.core.errors import BadFrameError, PerceptionError, first_line
+from perception_nodes.core.liveness import Liveness
 from perception_nodes.core.settings import Checked
 from perception_nodes.ros.camera_input import CameraInput
 from perception_nodes.ros.health import Health
@@ -50,7 +53,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         self._inputs: list[CameraInput] = []  # These are the camera and any others.
         self._info: CameraInfo | None = None
         self._calibration = "no camera_info"
-        self._health = Health()
+        self._health, self._liveness = Health(), Liveness()
         self._heard = self._reported = time.monotonic()
         # This is the frame id and size of a result that is not withdrawn yet.
         self._shown: tuple[str, Size] | None = None
@@ -126,23 +129,43 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         self._info = info
 
     def _on_frame(self, message: Any) -> None:
-        assert self._detector
-        start, stamp = time.monotonic(), seconds(message)
-        # A bad frame's own size cannot be trusted, so masks keep the camera's last one.
-        size = self._shown[1] if self._shown else (0, 0)
+        start = time.monotonic()
         try:
-            image, result = self._detector.decode_and_detect(
-                partial(decode_message, message), stamp, self._detect, size
-            )
+            image, result = self._process(message)
+            self._shown = message.header.frame_id, result.size
+            self._publish(message.header, result, image)
         except Exception as error:  # Whatever it is, a node that died would leave its last safe area standing.
-            image, result = None, self._detector.nothing(size, "bad_frame", first_line(error))
-        if image is None:
-            self.get_logger().warning(f"bad frame: {result.reason}", throttle_duration_sec=LOG_PERIOD_SECONDS)
-        self._publish(message.header, result, image)
+            result = self._publish_nothing(message.header, self._own_fault(error))
         self._heard, self._ever_heard = time.monotonic(), True
-        self._shown = message.header.frame_id, result.size
-        age = self.get_clock().now().nanoseconds * 1e-9 - stamp
-        self._health.note_frame(result, image, self._heard - start, age)
+        age = self.get_clock().now().nanoseconds * 1e-9 - seconds(message)
+        self._health.note_frame(result, self._heard - start, age)
+
+    @property
+    def _last_size(self) -> Size:
+        return self._shown[1] if self._shown else (0, 0)
+
+    def _process(self, message: Any) -> tuple[Image | None, R]:
+        """A frame's picture, if it has one, and its result."""
+        assert self._detector and self._camera
+        arrival, stamp = self._camera.arrival(self.settings), seconds(message)
+        try:
+            image = decode_message(message)
+            result = self._detect(image, stamp)
+        except BadFrameError as error:
+            self.get_logger().warning(f"bad frame: {error}", throttle_duration_sec=LOG_PERIOD_SECONDS)
+            # A bad frame's own size cannot be trusted, so masks keep the camera's last one.
+            return None, self._detector.nothing(self._last_size, "bad_frame", str(error))
+        # A covered lens can give the same black picture each time, and `blind` names that cause better.
+        if (fault := self._liveness.fault(image, stamp, arrival)) and result.status != "blind":
+            self.get_logger().warning(fault, throttle_duration_sec=LOG_PERIOD_SECONDS)
+            result = self._detector.nothing(result.size, "stale", fault)
+        return image, result
+
+    def _own_fault(self, error: Exception) -> str:
+        """Log the error that is being handled, with its traceback, and give the reason for a result."""
+        reason = f"internal error: {type(error).__name__}: {first_line(error)}"
+        self.get_logger().error(f"{reason}\n{traceback.format_exc()}", throttle_duration_sec=LOG_PERIOD_SECONDS)
+        return reason
 
     def _detect(self, image: Image, stamp: float | None) -> R:
         assert self._detector
@@ -157,13 +180,37 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         """Without a `lens`, whatever needs one goes out empty."""
 
     def _publish(self, header: Header, result: R, image: Image | None) -> None:
+        for step in self._steps(header, result, image):
+            step()
+
+    def _publish_nothing(self, header: Header, reason: str) -> R:
+        """Empty every output. One that fails does not keep the others from being emptied."""
+        assert self._detector
+        result = self._detector.nothing(self._last_size, "stale", reason)
+        for step in self._steps(header, result, None):
+            try:
+                step()
+            except Exception as error:
+                self._own_fault(error)
+        return result
+
+    def _steps(self, header: Header, result: R, image: Image | None) -> list[Callable[[], None]]:
+        """What goes out for a result, the most urgent first."""
+        assert self._outputs
+        lens = self._lens(result.size) if image is not None else None
+        return [
+            partial(self._publish_result, header, result),
+            partial(self._publish_metric, self._outputs, header, result, lens),
+            partial(self._outputs.publish_images, header, result, image),
+        ]
+
+    def _publish_result(self, header: Header, result: R) -> None:
         assert self._outputs
         message = self.result_type(header=header, width=result.width, height=result.height, status=result.status)
         message.reason, message.safe_area = result.reason, pixel_messages(result.safe_area)
-        self._fill(message, result)
+        if result.status != "stale":  # A withdrawal has no findings, and must not depend on code that may have failed.
+            self._fill(message, result)
         self._outputs.publish("result", message)
-        self._publish_metric(self._outputs, header, result, self._lens(result.size) if image is not None else None)
-        self._outputs.publish_images(header, result, image)
 
     def _lens(self, size: Size) -> Lens | None:
         """The calibration for metric outputs. Diagnostics say why there is none."""
@@ -184,10 +231,9 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
     def _withdraw(self, reason: str) -> None:
         """Take back the last safe area, once."""
         if self._shown and self._detector:
-            (frame_id, size), self._shown = self._shown, None
-            result = self._detector.nothing(size, "stale", reason)
-            self._publish(Header(stamp=self.get_clock().now().to_msg(), frame_id=frame_id), result, None)
-            self._health.note_result(result)
+            header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._shown[0])
+            self._health.note_result(self._publish_nothing(header, reason))
+            self._shown = None
             self._reported = 0.0  # Diagnostics follow at once.
 
     def _on_tick(self) -> None:

@@ -8,7 +8,12 @@ from perception_nodes.core.settings import Checked, setting
 @dataclass(frozen=True)
 class NodeSettings(Checked):
     autostart: bool = setting(True, "Configure and activate at start, without a lifecycle manager.")
-    stale_after: float = setting(0.5, "Seconds without a frame until the safe area is withdrawn.", (0.05, 1e6))
+    stale_after: float = setting(
+        0.5, "Seconds without a new frame until the safe area is withdrawn, and a frame's greatest age.", (0.05, 1e6)
+    )
+    noiseless_camera: bool = setting(
+        False, "A picture that repeats exactly is a still scene, and no frozen camera. Simulated time implies it."
+    )
     image_geometry: str = setting(
         "auto",
         "Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified.",

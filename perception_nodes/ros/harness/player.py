@@ -14,6 +14,7 @@ from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.sequence import SECOND
 from perception_nodes.evaluation.inputs import open_input
 from perception_nodes.io.bags import Bag, is_bag
+from perception_nodes.ros.camera_input import OUR_PLAYER
 from perception_nodes.ros.harness.replay import from_bag
 from perception_nodes.ros.messages import image_message
 
@@ -34,7 +35,7 @@ def _messages(path: Path, topic: str | None, logger: Any) -> Iterator[tuple[int,
 def play(path: Path, topic: str | None, speed: float, loop: bool, ros_arguments: list[str]) -> None:
     """Publish on `image`, once somebody listens. A bag's frames keep their stamps; others get the present."""
     rclpy.init(args=["perception", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
-    node, publisher, own_stamps = rclpy.create_node("player"), None, is_bag(path)
+    node, publisher, own_stamps = rclpy.create_node(OUR_PLAYER), None, is_bag(path)
     try:
         while True:
             origin = None
