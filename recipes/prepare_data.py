@@ -36,7 +36,7 @@ def frames_of(task: str, *paths: Path) -> list[LabelledFrame[Any]]:
 def with_obstacles(image: Image, label: Any, boxes: list[list[int]]) -> tuple[Image, Any]:
     """Ground between the outermost lines, and an obstacle in each model-labelled box."""
     # Down to the bottom row, so that the camera's own bonnet is learned as no obstacle.
-    lines = [extend(line, len(image)) for line in sorted(label.lines, key=near_slope)]
+    lines = [extend(line, len(image)) for line in sorted(label.lines, key=lambda line: near_slope(line, len(image)))]
     for left, right in pairwise(lines):
         label.space[polygon_mask(between(left, right), label.size)] = GROUND
     # The detector sometimes takes the camera's own bonnet for a car.

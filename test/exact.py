@@ -1,5 +1,10 @@
 """Detectors whose networks give exact maps, so that a test of a rule holds for any weights."""
 
+import numpy as np
+
+from perception_nodes.lanes.model.targets import targets
+from perception_nodes.tasks import TASKS
+
 from helpers import scene
 
 
@@ -14,10 +19,20 @@ class ExactBackend:
 def with_exact_maps(detector):
     """Gives a function that detects in the maps that it is given. The picture only has to be a usable one."""
     backend = detector.backend = ExactBackend(detector.backend.card)
-    usable = scene(detector.task, size=backend.card.preprocessing.size)[0]
+    usable = scene(detector.task, size=TASKS[detector.task].offline().warps.size)[0]
 
     def detect(outputs, stamp=None, image=usable, **more):
         backend.outputs = outputs
         return detector(image, stamp, **more)
 
     return detect
+
+
+def lane_outputs(label):
+    """What a perfect lane network would give for a label."""
+    return as_lane_outputs(targets(label, np.ones(label.space.shape, bool)))
+
+
+def as_lane_outputs(maps):
+    scores = np.array([maps[name] for name in ("line", "ego", "blocked", "edge")], np.float32)
+    return {"scores": scores, "vectors": maps["vectors"].astype(np.float32)}

@@ -13,11 +13,13 @@ from perception_nodes.edges.safe_area import Sky, continued_wires
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.lanes.geometry import positions
+from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
 from perception_nodes.tasks import TASKS
 
+from exact import lane_outputs
 from helpers import is_simple, scene
 
 
@@ -37,7 +39,7 @@ def test_exact_lane_maps_give_the_true_lines():
     errors, found, total = [], 0, 0
     for seed in range(30):
         label, maps = exact_maps("lanes", seed)
-        traces = trace_lines(maps["line"], maps["offset"], maps["slope"], 0.5)
+        traces = trace_lines(LaneMaps.of(lane_outputs(label)), 0.5)
         assert len(traces) <= len(label.lines)
         found, total = found + len(traces), total + len(label.lines)
         for trace in traces:
@@ -95,8 +97,8 @@ def test_a_corridor_gives_a_simple_polygon_within_the_picture():
 
 def test_positions_count_outward_and_mirror():
     lines = [np.array([[320 + slope * 150, 350], [320, 200]]) for slope in (1.1, -3.0, 3.2, -0.2)]
-    assert positions(lines) == [1, -2, 2, -1]
-    assert positions([line * (-1, 1) for line in lines]) == [-1, 2, -2, 1]
+    assert positions(lines, (640, 360)) == [1, -2, 2, -1]
+    assert positions([line * (-1, 1) + (639, 0) for line in lines], (640, 360)) == [-1, 2, -2, 1]
 
 
 def test_ids_stay_with_their_lines_through_a_lane_change():

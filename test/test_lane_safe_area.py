@@ -8,7 +8,7 @@ from perception_nodes.core.arrays import IGNORE
 from perception_nodes.lanes.labels import Label
 from perception_nodes.lanes.model.targets import STRIDE, WARPS, targets
 
-from exact import with_exact_maps
+from exact import as_lane_outputs, with_exact_maps
 
 WIDTH, HEIGHT = WARPS.size
 ROAD = (-1.0, 1.0, 3.0)
@@ -24,10 +24,8 @@ def road(lines=ROAD, nearest=HEIGHT - 1):
 
 @pytest.fixture
 def detect():
-    run, outputs = with_exact_maps(LaneDetector()), {"scores": ("line", "ego", "blocked"), "steps": ("offset", "slope")}
-    return lambda maps, *more, **named: run(
-        {output: np.array([maps[name] for name in names]) for output, names in outputs.items()}, *more, **named
-    )
+    run = with_exact_maps(LaneDetector())
+    return lambda maps, *more, **named: run(as_lane_outputs(maps), *more, **named)
 
 
 def reach(result):
@@ -52,18 +50,18 @@ def test_two_lanes_with_the_line_between_them_missed_are_not_safe(detect):
 
 def test_the_area_ends_before_an_obstacle(detect):
     maps = road()
-    maps["blocked"][40:45, 48] = 1
+    maps["blocked"][40:45, WIDTH // 2 // STRIDE] = 1
     assert 45 < reach(detect(maps)) < 48
 
 
 def test_what_stands_before_the_lines_begin_blocks_the_way(detect):
     maps = road(nearest=0.9 * HEIGHT)
     assert len(detect(maps).safe_area)
-    maps["blocked"][-2:, 48] = 1
+    maps["blocked"][-2:, WIDTH // 2 // STRIDE] = 1
     assert not len(detect(maps).safe_area)
 
 
 def test_a_sliver_is_no_safe_area(detect):
     maps = road()
-    maps["blocked"][:-3, 48] = 1
+    maps["blocked"][:-3, WIDTH // 2 // STRIDE] = 1
     assert not len(detect(maps).safe_area)

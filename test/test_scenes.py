@@ -8,7 +8,8 @@ from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
-from perception_nodes.lanes.data.augmentation import add_dashboard
+from perception_nodes.lanes.data.augmentation import add_bonnet
+from perception_nodes.lanes.labels import OTHER
 from perception_nodes.rail.data.synthetic import FIRST_VARIED_SEED
 from perception_nodes.tasks import TASKS
 
@@ -105,16 +106,16 @@ def test_labels_survive_their_file(task, tmp_path):
         np.testing.assert_equal(read_label.record(), label.record())
 
 
-def test_a_dashboard_ends_the_lines_and_hides_only_the_bottom():
+def test_a_bonnet_hides_only_the_bottom_and_is_neither_lane_nor_obstacle():
     rng = np.random.default_rng(0)
     for seed in range(20):
         before, old = scene("lanes", seed)
         image, label = deepcopy((before, old))
-        add_dashboard(rng, Assets(None), image, label)
+        top = add_bonnet(rng, Assets(None), image, label)
         upper = int(0.75 * len(image))
+        assert top > upper
         assert (image != before).any()
         assert (image[:upper] == before[:upper]).all()
         assert ((label.space == OBSTACLE) == (old.space == OBSTACLE))[:upper].all()
-        for line in label.lines:
-            assert np.isfinite(line).all()
-            assert line[:, 1].max() <= 0.95 * len(image)
+        assert (label.way[-1, 300:340] == OTHER).all()
+        assert (label.space[-1, 300:340] == GROUND).all()

@@ -7,9 +7,10 @@ from perception_nodes import LaneDetector
 from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.polylines import x_at
 from perception_nodes.lanes.labels import Label
-from perception_nodes.lanes.model.targets import WARPS, targets
+from perception_nodes.lanes.model.targets import WARPS
 
 from drives import drive, jitter, line_errors
+from exact import lane_outputs
 from helpers import scene
 
 WIDTH, HEIGHT = WARPS.size
@@ -33,9 +34,7 @@ class Road:
         if obstacle:
             space[HEIGHT // 2 : 3 * HEIGHT // 4, WIDTH // 2 - 20 : WIDTH // 2 + 20] = OBSTACLE
         label = Label(space, [line[np.abs(line[:, 0] - WIDTH / 2) < WIDTH / 2] for line in lines], rows)
-        maps = targets(label, np.ones(space.shape, bool))
-        outputs = {"scores": ("line", "ego", "blocked"), "steps": ("offset", "slope")}
-        self.maps = {output: np.array([maps[name] for name in names]) for output, names in outputs.items()}
+        self.maps = lane_outputs(label)
         self.frames += 1
         return self.detector(self.image, self.frames / self.rate)
 

@@ -10,6 +10,7 @@ from perception_nodes.core.detector import Detector, Frame
 from perception_nodes.core.polylines import into_picture
 from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.lanes.geometry import positions
+from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import LaneResult
 from perception_nodes.lanes.safe_area import MIN_EGO_SHARE, between_seen_lines, safe_part
 from perception_nodes.lanes.tracing import trace_lines
@@ -37,21 +38,21 @@ class LaneDetector(Detector[Settings, LaneResult]):
         self._tracker: LaneTracker | None = None
 
     def _interpret(self, frame: Frame) -> LaneResult:
-        (on_line, ego, obstacle), (offset, slope) = frame.outputs["scores"], frame.outputs["steps"]
-        grid = size_of(on_line)
+        maps = LaneMaps.of(frame.outputs)
+        grid = size_of(maps.line)
         self._tracker = self._tracker or LaneTracker(grid)
-        blocked = self._tracker.obstacles(obstacle >= self.settings.obstacle_threshold, frame.elapsed)
-        seen = trace_lines(on_line, offset, slope, self.settings.min_confidence)[:MAX_LINES]
-        lines = self._tracker.lines(seen, frame.elapsed)[:MAX_LINES]
+        blocked = self._tracker.obstacles(maps.blocked >= self.settings.obstacle_threshold, frame.elapsed)
+        seen = trace_lines(maps, self.settings.min_confidence)[:MAX_LINES]
+        lines = list(filter(self._tracker.confirmed, self._tracker.lines(seen, frame.elapsed)))[:MAX_LINES]
         if not lines:
             return LaneResult(*frame.size, "nothing_found", "no lane line in view")
-        for line, position in zip(lines, positions([line.points for line in lines]), strict=True):
+        for line, position in zip(lines, positions([line.points for line in lines], grid), strict=True):
             line.position = position
         lines.sort(key=lambda line: line.position)
         in_picture = [replace(line, points=into_picture(line.points, grid, frame.size)) for line in lines]
         result = LaneResult(*frame.size, "ok", lanes=in_picture)
         if lane := between_seen_lines(lines, grid[1]):
-            ego_shares = lane.means(ego)
+            ego_shares = lane.means(maps.ego)
             safe = safe_part(lane, ego_shares, blocked)
             result.has_ego_lane = bool(safe or np.average(ego_shares, weights=lane.widths) >= MIN_EGO_SHARE)
             result.safe_area = safe.polygon(grid, frame.size)

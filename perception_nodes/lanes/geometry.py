@@ -1,40 +1,94 @@
-"""Which line is which, and the lane between the nearest two."""
+"""Which line is which, and the lane between the nearest two. Lines are curves that run from near to far."""
 
+import math
+
+import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Points
+from perception_nodes.core.arrays import Array, Mask, Points, Size
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.polylines import SHIFT, fixed_point
+
+# The ground under the camera is taken to lie this many picture heights below the top, as for a pitch of about 20°.
+NADIR_HEIGHTS = 3.0
+NEAR_PART_HEIGHTS = 0.2  # A line's direction near the vehicle is measured over at most this share of the picture.
+AT_BORDER_SHARE = 0.02  # A line that ends within this share of the width from a side has left the picture.
+MIN_DESCENT = 0.02  # A near end that runs level, or even rises, is taken to descend with this sine.
 
 
-def near_slope(line: Points) -> float:
-    """dx/dy of a line's near third.
+def arc_lengths(line: Points) -> Array:
+    """The distance along a line to each of its points."""
+    steps = line[1:] - line[:-1]
+    return np.concatenate([[0], np.cumsum(np.hypot(steps[:, 0], steps[:, 1]))])
 
-    On flat ground this is the line's offset to the right over the camera's height, whatever the
-    camera's pitch, yaw, focal length or crop.
+
+def points_at(line: Points, lengths: Array, along: Array) -> Points:
+    """The points at some distances `along` a line with these arc `lengths`."""
+    return np.column_stack([np.interp(along, lengths, line[:, 0]), np.interp(along, lengths, line[:, 1])])
+
+
+def near_slope(line: Points, height: float) -> float:
+    """dx/dy of a line's near end.
+
+    On flat ground and for a level camera, this is the line's offset to the right over the camera's height, whatever
+    the camera's yaw, focal length or crop.
     """
-    rises = np.maximum.accumulate(line[0, 1] - line[:, 1])
-    third = max(rises[-1] / 3, 1e-6)
-    return float((line[0, 0] - np.interp(third, rises, line[:, 0])) / third)
+    lengths = arc_lengths(line)
+    base = min(lengths[-1] / 3, NEAR_PART_HEIGHTS * height)
+    x, y = (float(values[0] - np.interp(base, lengths, values)) for values in line.T)
+    return x / max(y, MIN_DESCENT * math.hypot(x, y), 1e-9)
 
 
-def positions(lines: list[Points]) -> list[int]:
-    """-1 and +1 for the lines next to the camera, then outward."""
-    slopes = np.array([near_slope(line) for line in lines])
-    ranks = np.argsort(np.argsort(slopes)) - np.count_nonzero(slopes < 0)
+def beside_vehicle(line: Points, size: Size) -> float:
+    """How far right of the vehicle a line passes if it goes straight on, in pixels of a row below the picture."""
+    x, y = line[0]
+    return float(x + near_slope(line, size[1]) * (NADIR_HEIGHTS * size[1] - y) - (size[0] - 1) / 2)
+
+
+def entry_bearing(line: Points, size: Size) -> float:
+    """Where a line enters the picture, as an angle at the middle of its top. Lines never cross, so it orders them."""
+    (x, y), slope = line[0].tolist(), near_slope(line, size[1])
+    rows = min(size[1] - y, ((size[0] if slope > 0 else 0) - x) / slope if slope else math.inf)
+    return math.atan2(x + slope * rows - size[0] / 2, y + rows)
+
+
+def positions(lines: list[Points], size: Size) -> list[int]:
+    """-1 and +1 for the lines next to the vehicle, then outward."""
+    on_left = sum(beside_vehicle(line, size) < 0 for line in lines)
+    ranks = np.argsort(np.argsort([entry_bearing(line, size) for line in lines])) - on_left
     return [int(rank + (rank >= 0)) for rank in ranks]
-
-
-def ego_lane(lines: list[Points], height: int) -> Corridor | None:
-    """The lane between lines -1 and +1. A line that left the picture sideways is continued."""
-    by_position = dict(zip(positions(lines), lines, strict=True))
-    if -1 not in by_position or 1 not in by_position:
-        return None
-    nearest = max(by_position[-1][0, 1], by_position[1][0, 1])
-    left, right = (extend(by_position[side], nearest) for side in (-1, 1))
-    return Corridor.of(left, right, height)
 
 
 def extend(line: Points, row: float) -> Points:
     """The line, continued straight towards the camera as far as `row`."""
     x, y = line[0]
-    return np.vstack([[x + near_slope(line) * (row - y), row], line]) if row > y else line
+    return np.vstack([[x + near_slope(line, row) * (row - y), row], line]) if row > y else line
+
+
+def lane_mask(left: Points | None, right: Points | None, size: Size) -> Mask:
+    """1 between two lines, from the picture's foot to their far ends. A side that is None lies outside the picture."""
+    width, height = size
+    far = min((line[-1, 1] for line in (left, right) if line is not None), default=0)
+    sides = []
+    for line, border, outside in (left, 0, -width), (right, width - 1, 2 * width):
+        if line is None:
+            sides.append(np.array([[outside, height], [outside, far]]))
+        elif abs(line[-1, 0] - border) < AT_BORDER_SHARE * width:  # The inner line of a bend leaves the picture first.
+            sides.append(np.vstack([extend(line, height), [[outside, line[-1, 1]], [outside, far]]]))
+        else:
+            sides.append(extend(line, height))
+    mask = np.zeros((height, width), np.uint8)
+    if left is not None or right is not None:
+        cv2.fillPoly(mask, [fixed_point(np.vstack([sides[0], sides[1][::-1]]))], 1, shift=SHIFT)
+    return mask
+
+
+def ego_lane(lines: list[Points], height: int) -> Corridor | None:
+    """The rows of a road's ego lane, for a level camera. A line that left the picture sideways is continued."""
+    slopes = [(near_slope(line, height), line) for line in lines]
+    left = max((pair for pair in slopes if pair[0] < 0), key=lambda pair: pair[0], default=None)
+    right = min((pair for pair in slopes if pair[0] >= 0), key=lambda pair: pair[0], default=None)
+    if left is None or right is None:
+        return None
+    nearest = max(left[1][0, 1], right[1][0, 1])
+    return Corridor.of(extend(left[1], nearest), extend(right[1], nearest), height)

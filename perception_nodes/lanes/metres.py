@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
-from perception_nodes.core.arrays import Points
+from perception_nodes.core.arrays import Array, Points
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.parallels import estimate_pitch, midway
+from perception_nodes.lanes.geometry import arc_lengths
 from perception_nodes.lanes.result import LaneResult
 
-FIT_REACH_WIDTHS = 12.0  # Beyond this many lane widths, a parabola no longer describes the road.
-USUAL_BEND = 0.1  # This holds the curvature near 0 where too little of the lines is seen to tell it.
+# One arc is fitted to the longest of these stretches that it describes. They are in camera heights, beyond the
+# nearest point that is seen, so that they suit a toy as well as a lorry.
+FIT_REACHES = (24.0, 10.0, 5.0, 2.5)
+MAX_MISFIT = 0.004  # Radians. This is the root mean square of the angles by which the arc may miss the points.
+USUAL_BEND = 0.03  # In camera heights. It holds the curvature near 0 where too little is seen to tell it.
+MAX_TURN_FOR_PITCH = 0.35  # Radians. Lines that turn further do not tell the pitch.
+LEARNED_FRAMES = 45  # Width and pitch are learned as the median over this many frames with both lines.
 
 
 @dataclass(frozen=True)
@@ -23,39 +31,101 @@ class LaneMetres:
     heading: float  # The vehicle is turned this far from the lane's direction.
     curvature: float  # This is the lane's, in 1/m.
     lane_width: float
-    centre_line: Points  # [x, y] from near to far, where both lines are seen; obstacles do not end it
+    centre_line: Points  # It runs from near to far, as far as the lines are seen. Obstacles do not end it.
     mounting: Mounting  # It has the corrected pitch.
 
 
-def measure(result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | None:
-    """None unless this frame shows the ego lane."""
+class LaneMeter:
+    """Measures the frames of one camera. It learns the lane's width and the pitch, for frames that do not tell them."""
+
+    def __init__(self) -> None:
+        self._learned: deque[tuple[float, float]] = deque(maxlen=LEARNED_FRAMES)
+
+    def __call__(self, result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | None:
+        width, pitch_change = (
+            (median(each) for each in zip(*self._learned, strict=True)) if self._learned else (None, 0.0)
+        )
+        lane = measure(result, lens, mounting, width, pitch_change)
+        if lane and len(result.ego_lines) == 2:
+            self._learned.append((lane.lane_width, lane.mounting.camera_pitch - mounting.camera_pitch))
+        return lane
+
+
+def measure(
+    result: LaneResult, lens: Lens, mounting: Mounting, lane_width: float | None = None, pitch_change: float = 0.0
+) -> LaneMetres | None:
+    """None unless this frame shows the ego lane. With only one of its lines, that takes the `lane_width`.
+
+    `pitch_change` corrects the pitch where the lines cannot.
+    """
     mounting.check()
-    if not result.has_ego_lane:
+    rays = {lane.position: lens.rays(lane.points) for lane in result.ego_lines}
+    estimated, apart = mounting, np.nan
+    if len(rays) == 2 and all(_turn(mounting.on_ground(line)) < MAX_TURN_FOR_PITCH for line in rays.values()):
+        estimated, apart = estimate_pitch(mounting, rays[-1], rays[1])
+    usual_pitch = min(1.57, max(-1.57, mounting.camera_pitch + pitch_change))
+    mounting = estimated if np.isfinite(apart) else replace(mounting, camera_pitch=usual_pitch)
+    sides = {side: line for side, each in rays.items() if len(line := mounting.on_ground(each)) >= 2}
+    centre = midway(sides[-1], sides[1]) if len(sides) == 2 else np.zeros((0, 2))
+    if lane_width and sides:
+        # In a bend the outer line is seen much nearer, and much longer, than the inner one.
+        side = min(sides, key=lambda side: np.hypot(*(sides[side][0] - (mounting.camera_x, mounting.camera_y))))
+        if len(centre) < 2 or arc_lengths(centre)[-1] < 0.5 * arc_lengths(sides[side])[-1]:
+            centre = _beside(sides[side], side * lane_width / 2)
+    if len(centre) < 2 or not np.ptp(centre, axis=0).any():
         return None
-    rays = [lens.rays(lane.points) for lane in result.lanes if abs(lane.position) == 1]
-    mounting, _ = estimate_pitch(mounting, *rays)
-    left, right = (mounting.on_ground(line) for line in rays)
-    centre = midway(left, right)
-    if len(centre) < 2:
-        return None
-    # Fitted in the lane's own direction, since the camera may be turned any way on the vehicle.
-    x, y = centre[len(centre) // 2] - centre[0]
-    angle = np.arctan(y / x) if x else np.pi / 2
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    points, side = np.vstack([left, right]), np.repeat([0.5, -0.5], [len(left), len(right)])
-    x, y = (points @ turn).T
-    distance = np.linalg.norm(points - (mounting.camera_x, mounting.camera_y), axis=1)
-    width = 2 * np.linalg.norm(left - centre[0], axis=1).min()
-    weights = (distance < max(FIT_REACH_WIDTHS * width, 2 * distance.min())) / distance
-    terms = np.column_stack([np.ones_like(x), x, x**2 / 2, side]) * weights[:, None]
-    prior = [[0, 0, USUAL_BEND * width, 0]]
-    start, slope, bend, width = np.linalg.lstsq(np.vstack([terms, prior]), [*(y * weights), 0], rcond=None)[0]
-    slant = np.hypot(1, slope)
-    return LaneMetres(
-        lateral_offset=float(-start / slant),
-        heading=float(-angle - np.arctan(slope)),
-        curvature=float(bend / slant**3),
-        lane_width=float(abs(width) / slant),
-        centre_line=centre,
-        mounting=mounting,
-    )
+    lefts, heading, curvatures = _fit_arcs(list(sides.values()), mounting)
+    width = abs(lefts[0] - lefts[1]) if len(lefts) == 2 else lane_width or 0.0
+    # The fit runs along +x, so for a camera that looks backwards the picture's left is the vehicle's right.
+    forward = 1 if np.cos(mounting.camera_yaw) >= 0 else -1
+    middle = lefts.mean() if len(lefts) == 2 else lefts[0] + forward * next(iter(sides)) * width / 2
+    curvature = curvatures[0] / max(0.1, 1 - curvatures[0] * (middle - lefts[0]))
+    return LaneMetres(float(-middle), heading, float(curvature), float(width), centre, mounting)
+
+
+def _turn(line: Points) -> float:
+    """The angle between the directions of a line's first and last quarter."""
+    if len(line) < 4:
+        return 0.0
+    points, quarter = line @ (1, 1j), len(line) // 4
+    return abs(float(np.angle((points[-1] - points[-1 - quarter]) * (points[quarter] - points[0]).conjugate())))
+
+
+def _beside(line: Points, left: float) -> Points:
+    """The line that runs `left` metres to the left of another, less any loop on the inside of a corner."""
+    points = line @ (1, 1j)
+    steps = np.gradient(points)
+    moved = points + 1j * left * steps / (np.abs(steps) + 1e-12)
+    moved = moved[np.abs(moved[:, None] - points).min(axis=1) > 0.9 * abs(left)]
+    return np.column_stack([moved.real, moved.imag])
+
+
+def _fit_arcs(lines: list[Points], mounting: Mounting) -> tuple[Array, float, Array]:
+    """Concentric arcs through lines on the ground: how far left of the origin each passes, the heading, and curvatures.
+
+    Each is a (x² + y²) + b x + c = y, with a c of its own. Unlike a parabola this holds around a hairpin, and unlike a
+    centre and a radius it holds for a straight line.
+    """
+    points = np.concatenate(lines) @ (1, 1j)
+    owner = np.repeat(np.eye(len(lines)), [len(line) for line in lines], axis=0)
+    distance = np.hypot(np.abs(points - complex(mounting.camera_x, mounting.camera_y)), mounting.camera_height)
+    # It is fitted in the lane's own direction, since the camera may be turned any way on the vehicle.
+    nearest = lines[int(owner[distance.argmin()].argmax())] @ (1, 1j)
+    direction = nearest[max(1, len(nearest) // 3)] - nearest[0]
+    angle = np.angle(direction) if np.cos(mounting.camera_yaw) >= 0 else np.angle(-direction)
+    turned = points * np.exp(-1j * angle)
+    terms = np.column_stack([np.abs(turned) ** 2, turned.real, owner])
+    prior = np.eye(1, terms.shape[1]) * 2 * USUAL_BEND * mounting.camera_height
+    for reach in FIT_REACHES:
+        used = distance < distance.min() + reach * mounting.camera_height
+        # A line that begins beyond the reach still tells the width, and hardly moves the rest.
+        weights = np.where(used, 1, 0.02) / distance
+        fit = np.linalg.lstsq(np.vstack([terms * weights[:, None], prior]), [*(turned.imag * weights), 0], rcond=None)[
+            0
+        ]
+        if np.sqrt(np.mean(((terms @ fit - turned.imag) / distance)[used] ** 2)) < MAX_MISFIT:
+            break
+    a, b, c = fit[0], fit[1], fit[2:]
+    scale = np.sqrt(np.maximum(1 + b**2 - 4 * a * c, 1e-6))
+    heading = float(np.angle(np.exp(-1j * (angle + np.arctan(b)))))
+    return 2 * c / (np.hypot(1, b) + scale), heading, 2 * a / scale

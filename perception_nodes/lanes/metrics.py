@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from perception_nodes.core.arrays import Array, Points, Size
+from perception_nodes.core.arrays import IGNORE, Array, Points, Size
 from perception_nodes.core.polylines import from_json
 from perception_nodes.data.tallies import SAFE_WAY_MEANINGS, Output, Tallies, iou, quotients, ratio, safe_way_tallies
-from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.labels import Label
 from perception_nodes.lanes.result import line_mask
 
@@ -57,6 +56,8 @@ def score(output: Output, label: Label) -> Tallies:
     # A line wholly outside the labelled rows cannot be judged by them.
     found = [x for x in map(label.sample, lines) if (x >= 0).any() or not label.lines]
     accuracy, fp, fn = tusimple(found, [label.sample(line) for line in label.lines], label.rows, label.size[0])
+    # Where the label cannot tell whose lane it is, as with one line only, the safe area is neither right nor wrong.
+    safe = output.safe_mask(label.size) & (label.ego_way() != IGNORE)
     votes = int(bool(label.lines))
     return {
         "accuracy": ratio(accuracy * votes, votes),
@@ -64,7 +65,7 @@ def score(output: Output, label: Label) -> Tallies:
         "fn": ratio(fn * votes, votes),
         "f1": ratio(2 * culane_matches(lines, label.lines, label.size), len(lines) + len(label.lines)),
         "mask_iou": iou(output.maps["mask"] > 0, line_mask(label.lines, label.size) > 0),
-        **safe_way_tallies(output.safe_mask(label.size), ego_lane(label.lines, label.size[1]), label.space),
+        **safe_way_tallies(safe, label.corridor(), label.space),
     }
 
 

@@ -1,7 +1,7 @@
 """The lanes in one frame."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,6 +19,8 @@ class Lane:
     position: int  # -1 and +1 bound the ego lane
     confidence: float  # 0 for a line that is only remembered
     id: int = 0  # It stays with the line through a sequence.
+    # An edge is the side of a road without paint. The models of 0.1.0 do not tell.
+    kind: Literal["marking", "edge"] | None = None
 
 
 def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH_SHARE) -> Mask:
@@ -31,11 +33,17 @@ def line_mask(lines: list[Points], size: Size, width: float = LINE_WIDTH_SHARE) 
 @dataclass
 class LaneResult(Result):
     lanes: list[Lane] = field(default_factory=list)  # They go from left to right.
-    has_ego_lane: bool = False  # This frame shows lines -1 and +1, and one lane between them.
+    has_ego_lane: bool = False  # This frame shows one lane between lines -1 and +1, or beside the only one in view.
+
+    @property
+    def ego_lines(self) -> list[Lane]:
+        """The lines that this frame shows at the sides of the ego lane: none, one or two."""
+        return [lane for lane in self.lanes if self.has_ego_lane and abs(lane.position) == 1 and lane.confidence]
 
     def _findings(self) -> dict[str, Any]:
         lanes = [
             {"points": to_json(x.points), "position": x.position, "confidence": round(x.confidence, 3), "id": x.id}
+            | ({"kind": x.kind} if x.kind else {})
             for x in self.lanes
         ]
         return {"lanes": lanes}

@@ -1,102 +1,128 @@
 """Following the lines through a sequence: lasting ids, less jitter, no flicker and no ghosts."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
-from perception_nodes.core.polylines import x_at
+from perception_nodes.lanes.geometry import arc_lengths
 from perception_nodes.lanes.result import Lane
 
 USUAL_FRAME_SECONDS = 1 / 30  # This much is taken to have passed where a camera's stamps stand still.
-SMOOTHING_SECONDS = 0.08
-CONFIRM_SECONDS = 0.09  # A new line is reported once it has been seen for this long.
+SMOOTHING_SECONDS = 0.065
+CONFIRM_SECONDS = 0.09  # A new line is confirmed once it has been seen for this long.
 REMEMBER_SECONDS = 0.16  # A lost line or obstacle still counts for this long.
 KEEP_ID_SECONDS = 0.18
-MAX_STEP_SHARE = 0.06  # Between two frames, a line moves by at most this share of the picture's width.
-MAX_PULL_SHARE = 0.012  # The past moves a line by at most this share of the width, which bounds any lag.
-MATCHED_ROWS = 48
+MAX_STEP_SHARE = 0.045  # Between two frames, a line moves across itself by at most this share of the picture's width.
+MAX_PULL_SHARE = 0.008  # The past moves a line by at most this share of the width, which bounds any lag.
+MIN_SHARED_POINTS = 4
+POINTS = 40  # Every line is resampled to this many, so that all can be compared at once.
+_INDICES = np.arange(POINTS, dtype=float)
 
 
 @dataclass
 class _Line:
+    """Points and directions are x + iy."""
+
     lane: Lane
-    measured: Array  # This is where it was last seen, on MATCHED_ROWS rows, in shares of the picture's width.
-    columns: Array  # This is its smoothed place on each row of the grid, and NaN beyond its ends.
-    speeds: Array  # The columns move by this many cells a second.
+    points: Array
+    normals: Array
+    speeds: Array  # Each point moves along its normal by this many cells a second.
     seen_seconds: float  # It is 0 once the line is lost, and only its id is kept.
     unseen_seconds: float = 0.0
 
 
 class LaneTracker:
-    """An alpha-beta filter on each row of each line. It follows steady motion, as in a lane change, without lag."""
+    """An alpha-beta filter across each line, at each of its points. It follows steady motion without lag."""
 
     def __init__(self, grid: Size) -> None:
-        self._width, self._rows = grid[0], np.arange(grid[1], dtype=float)
+        self._width = grid[0]
         self._lines: dict[int, _Line] = {}
         self._last_id = 0
         self._started = False
-        self._clear_seconds = np.full(grid[::-1], np.inf)
+        self._clear_seconds = np.full(grid[::-1], np.inf, np.float32)
 
     def obstacles(self, blocked: Mask, elapsed: float) -> Mask:
         """The cells that are blocked or just were, since an obstacle that one frame misses is still there."""
-        self._clear_seconds = np.where(blocked, 0, self._clear_seconds + (elapsed or USUAL_FRAME_SECONDS))
+        self._clear_seconds += elapsed or USUAL_FRAME_SECONDS
+        self._clear_seconds[blocked] = 0
         return self._clear_seconds <= REMEMBER_SECONDS
 
     def lines(self, seen: list[Lane], elapsed: float) -> list[Lane]:
-        """The lines to report, with their ids, from those that one frame shows. Remembered ones come last."""
+        """The lines of one frame with their ids, and then those that are only remembered."""
         elapsed = elapsed or USUAL_FRAME_SECONDS
-        measured = [x_at(lane.points, np.linspace(0, self._rows[-1], MATCHED_ROWS)) / self._width for lane in seen]
-        earlier, ids, lines = self._lines, self._match(measured), {}
-        for index, lane in enumerate(seen):
-            self._last_id += index not in ids
-            lane.id, columns = ids.get(index, self._last_id), x_at(lane.points, self._rows)
-            seen_seconds = elapsed if self._started else CONFIRM_SECONDS
-            lines[lane.id] = _Line(lane, measured[index], columns, np.zeros_like(columns), seen_seconds)
-            if index in ids and earlier[lane.id].seen_seconds:
-                self._smooth(lines[lane.id], earlier[lane.id], elapsed)
+        earlier, new = self._lines, [self._begin(lane, elapsed) for lane in seen]
+        for line in earlier.values():
+            line.points = line.points + line.normals * line.speeds * elapsed
+        self._match(new, list(earlier.values()), elapsed)
+        for line in new:
+            if not line.lane.id:
+                line.lane.id = self._last_id = self._last_id + 1
+        lines = {line.lane.id: line for line in new}
         # When all lines go at once the view has changed, and nothing is worth remembering.
-        same_view = any(lines[number].seen_seconds >= CONFIRM_SECONDS for number in ids.values())
+        same_view = any(line.seen_seconds >= CONFIRM_SECONDS for number, line in lines.items() if number in earlier)
         for number, line in earlier.items():
-            if number not in lines and line.unseen_seconds + elapsed <= KEEP_ID_SECONDS:
-                lines[number] = self._coast(line, elapsed, same_view)
+            line.unseen_seconds += elapsed
+            if number not in lines and line.unseen_seconds <= KEEP_ID_SECONDS:
+                remembered = same_view and self.confirmed(line.lane) and line.unseen_seconds <= REMEMBER_SECONDS
+                line.lane.confidence, line.seen_seconds = 0.0, line.seen_seconds * remembered
+                lines[number] = line
         self._lines, self._started = lines, True
-        return [line.lane for line in lines.values() if line.seen_seconds >= CONFIRM_SECONDS]
+        return [replace(line.lane, points=_as_points(line.points)) for line in lines.values() if line.seen_seconds]
 
-    def _match(self, measured: list[Array]) -> dict[int, int]:
-        """The id of the nearest earlier line, by the index of each new line that has one."""
-        earlier = [line.measured for line in self._lines.values()]
-        apart = np.abs(np.reshape(measured, (-1, 1, MATCHED_ROWS)) - np.reshape(earlier, (-1, MATCHED_ROWS)))
-        shared_rows = np.isfinite(apart).sum(axis=2)
-        distances = np.where(shared_rows > 0, np.nansum(apart, axis=2) / np.maximum(shared_rows, 1), np.inf)
-        ids, numbers = dict[int, int](), list(self._lines)
-        for index, other in sorted(
-            np.argwhere(distances < MAX_STEP_SHARE).tolist(), key=lambda at: distances[tuple(at)]
-        ):
-            if index not in ids and numbers[other] not in ids.values():
-                ids[index] = numbers[other]
-        return ids
+    def confirmed(self, lane: Lane) -> bool:
+        """Whether a line has lasted long enough to be no ghost."""
+        return self._lines[lane.id].seen_seconds >= CONFIRM_SECONDS
 
-    def _smooth(self, line: _Line, before: _Line, elapsed: float) -> None:
+    def _begin(self, lane: Lane, elapsed: float) -> _Line:
+        lengths = arc_lengths(lane.points)
+        points = np.interp(_INDICES * (lengths[-1] / (POINTS - 1)), lengths, lane.points @ (1, 1j))
+        steps = np.concatenate([points[1:], points[-1:]]) - np.concatenate([points[:1], points[:-1]])
+        normals = 1j * steps / (np.abs(steps) + 1e-9)
+        return _Line(
+            replace(lane, id=0), points, normals, np.zeros(POINTS), elapsed if self._started else CONFIRM_SECONDS
+        )
+
+    def _match(self, new: list[_Line], earlier: list[_Line], elapsed: float) -> None:
+        """Give each new line the id of the nearest earlier one, and smooth it with that one's past."""
+        if not new or not earlier:
+            return
+        now, before = (np.array([line.points for line in lines]) for lines in (new, earlier))
+        flat_now, flat_before = (_as_points(points.ravel()).astype(np.float32) for points in (now, before))
+        # These are the squared distances between all points, less a term that is the same for a whole row.
+        distances = (flat_before**2).sum(axis=1) - 2 * flat_now @ flat_before.T
+        nearest = distances.reshape(len(new), POINTS, len(earlier), POINTS).argmin(axis=3)
+        which = np.arange(len(earlier))
+        # The real part is the way across the earlier line, and the imaginary part that along it.
+        apart = (now[..., None] - before[which, nearest]) * np.array([x.normals for x in earlier]).conj()[
+            which, nearest
+        ]
+        shared = ((nearest > 0) & (nearest < POINTS - 1)) | (np.abs(apart.imag) < 1)
+        counts = shared.sum(axis=1)
+        costs = (np.abs(apart.real) * shared).sum(axis=1) / np.maximum(counts, 1)
+        pairs = np.argwhere((costs < MAX_STEP_SHARE * self._width) & (counts >= MIN_SHARED_POINTS)).tolist()
+        for index, other in sorted(pairs, key=lambda pair: costs.item(*pair) / counts.item(*pair)):
+            line, past = new[index], earlier[other]
+            if not line.lane.id and all(each.lane.id != past.lane.id for each in new):
+                line.lane.id = past.lane.id
+                if past.seen_seconds:
+                    at, known = nearest[index, :, other], shared[index, :, other]
+                    # A line that runs across the picture may have swapped its ends, and so its normals.
+                    sense = 1 if at[-1] >= at[0] else -1
+                    # Points that only this frame shows take the innovation of their nearest neighbours.
+                    innovation = np.interp(_INDICES, _INDICES[known], apart.real[index, known, other])
+                    self._smooth(line, sense * innovation, sense * past.speeds[at], elapsed)
+                    line.seen_seconds = past.seen_seconds + elapsed
+
+    def _smooth(self, line: _Line, innovation: Array, speeds: Array, elapsed: float) -> None:
         """Pull a line that was just seen towards where its past predicts it."""
-        innovation = line.columns - before.columns - before.speeds * elapsed
-        # Rows that only one of the two frames shows take the innovation of their nearest neighbours.
-        known = np.isfinite(innovation)
-        innovation = np.interp(self._rows, self._rows[known], innovation[known]) if known.any() else 0 * self._rows
-        alpha = 1 - np.exp(-elapsed / SMOOTHING_SECONDS)
+        alpha = 1 - math.exp(-elapsed / SMOOTHING_SECONDS)
         beta = alpha**2 / (2 - alpha)
         pull = (alpha - 1) * innovation
         pull *= min(1, MAX_PULL_SHARE * self._width / max(np.abs(pull).max(), 1e-9))
-        line.lane.points, line.columns = self._shifted(line.lane.points, pull), line.columns + pull
-        line.speeds, line.seen_seconds = before.speeds + beta * innovation / elapsed, before.seen_seconds + elapsed
+        line.points, line.speeds = line.points + pull * line.normals, speeds + beta * innovation / elapsed
 
-    def _coast(self, line: _Line, elapsed: float, same_view: bool) -> _Line:
-        """Move a line that this frame does not show on at its last speed."""
-        step, line.unseen_seconds = line.speeds * elapsed, line.unseen_seconds + elapsed
-        if not same_view or line.seen_seconds < CONFIRM_SECONDS or line.unseen_seconds > REMEMBER_SECONDS:
-            return replace(line, seen_seconds=0.0)
-        lane = replace(line.lane, points=self._shifted(line.lane.points, step), confidence=0.0)
-        return replace(line, lane=lane, columns=line.columns + step)
 
-    def _shifted(self, points: Points, shifts: Array) -> Points:
-        return np.column_stack([points[:, 0] + np.interp(points[:, 1], self._rows, shifts), points[:, 1]])
+def _as_points(values: Array) -> Points:
+    return values.view(np.float64).reshape(-1, 2)

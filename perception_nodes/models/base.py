@@ -15,7 +15,7 @@ class BaseNetwork(nn.Module):
     """`forward` takes BGR pictures and returns the maps in `outputs`; the constructor takes a preset."""
 
     presets: ClassVar[dict[str, dict[str, Any]]]
-    outputs: ClassVar[tuple[str, ...]]
+    outputs: tuple[str, ...]
     preprocessing: Preprocessing
     encoder: Backbone
 

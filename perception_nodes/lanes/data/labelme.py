@@ -8,11 +8,13 @@ from perception_nodes.lanes.result import LaneResult
 
 
 def shapes_of(result: LaneResult) -> list[Shape]:
-    return [Shape("lane", lane.points) for lane in result.lanes]
+    return [Shape("edge" if lane.kind == "edge" else "lane", lane.points) for lane in result.lanes]
 
 
 def _record(shapes: list[Shape], flags: Flags, size: Size) -> Record:
-    return {"polylines": [s.points for s in shapes if s.label == "lane"], "space": obstacle_space(shapes, size)}
+    lines = [shape for shape in shapes if shape.label in VOCABULARY.lines]
+    painted = [shape.label == "lane" for shape in lines]
+    return {"polylines": [shape.points for shape in lines], "painted": painted, "space": obstacle_space(shapes, size)}
 
 
-VOCABULARY = Vocabulary(("lane",), ("obstacle",), _record)
+VOCABULARY = Vocabulary(("lane", "edge"), ("obstacle",), _record)

@@ -2,20 +2,27 @@
 
 import numpy as np
 
-from perception_nodes.core.arrays import GROUND, Array, Image, Size
+from perception_nodes.core.arrays import Array, Image, Size
 from perception_nodes.data.synthetic.assets import Assets, grain
 from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint, winding
 from perception_nodes.data.synthetic.paint import blend, colour, shade
 from perception_nodes.data.synthetic.stage import Stage
+from perception_nodes.lanes.data.augmentation import add_bonnet
+from perception_nodes.lanes.data.tours import render_tour
+from perception_nodes.lanes.data.world import FAR_END_SHARE, LABELLED_LANES
 from perception_nodes.lanes.labels import Label
 
 SPEED = 20.0  # m/s
-LABELLED_LANES = 2.2  # lines up to this many lane widths away are labelled, much as in TuSimple
-FAR_END = 0.044  # labels end where a lane is this share of the picture's width, TuSimple's median
+FIRST_TOUR_SEED = 1_000_000
 
 
 def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Image, Label]:
-    """One seed is one drive; `time` is seconds into it."""
+    """One seed is one drive; `time` is seconds into it.
+
+    Seeds below FIRST_TOUR_SEED give main roads. From there on, three in four are tours, with tight bends.
+    """
+    if seed >= FIRST_TOUR_SEED and seed % 4:
+        return render_tour(seed, size, assets, time)
     rng = np.random.default_rng(seed)
     travelled, lane = SPEED * time, rng.uniform(2.9, 3.9)
     lines = (np.arange(-rng.integers(0, 4), rng.integers(0, 4) + 2) - 0.5) * lane
@@ -43,13 +50,17 @@ def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Im
     if rng.random() < 0.2:
         stage.place(str(rng.choice(["people", "things"])), rng.normal(0, 1.5), rng.uniform(6, 35))
     image = stage.finish()
-    bottom = _bonnet(stage, image) if rng.random() < 0.25 else size[1]
 
-    keep = (lane / ground.pixel_width > FAR_END * size[0]) & (ground.rows < bottom)
+    keep = lane / ground.pixel_width > FAR_END_SHARE * size[0]
     labelled = [ground.line(x, keep) for x in lines if abs(x - offset) < LABELLED_LANES * lane]
     visible = [line[(line[:, 0] >= 0) & (line[:, 0] < size[0])] for line in labelled]
     rows = np.arange(min(16, 72 * ground.top // size[1]), 72) * size[1] / 72
-    return image, Label(stage.space, [line for line in visible if len(line) > size[1] / 40], rows)
+    label = Label(stage.space, [line for line in visible if len(line) > size[1] / 40], rows)
+    if rng.random() < 0.25:
+        top = add_bonnet(rng, assets, image, label)
+        label.unsure = [line[line[:, 1] >= top] for line in label.lines if line[0, 1] > top]
+        label.lines = [above for line in label.lines if len(above := line[line[:, 1] < top]) > size[1] / 40]
+    return image, label
 
 
 def _surface(stage: Stage, lines: Array, left: float, right: float) -> float:
@@ -108,16 +119,3 @@ def _markings(stage: Stage, lines: Array, tone: float) -> None:
     light = min(255, tone + rng.uniform(45, 160))
     blend(stage.floor, np.full(3, light), white * wear)
     blend(stage.floor, light * np.array([rng.uniform(0.15, 0.6), 0.82, 1]), yellow * wear)
-
-
-def _bonnet(stage: Stage, image: Image) -> int:
-    """Cover the bottom of the picture. Returns the first row that is hidden."""
-    rng, (height, width) = stage.rng, image.shape[:2]
-    top = height - rng.uniform(0.1, 0.35) * len(stage.floor)
-    rim = top + rng.uniform(0, 0.06) * height * np.linspace(-1, 1, width) ** 2
-    alpha = np.clip(np.arange(height)[:, None] - rim, 0, 1)
-    paint = np.full_like(image, colour(rng, 5, 120, 0.2))
-    blend(paint, image[::-1].copy(), np.full(alpha.shape, rng.uniform(0, 0.3)))
-    blend(image, paint, alpha)
-    stage.space[alpha > 0] = GROUND  # it is not in the way
-    return int(top)

@@ -8,11 +8,16 @@ from torch.nn import functional
 
 from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.lanes.maps import from_row_steps
 from perception_nodes.lanes.model.targets import STRIDE, WARPS
 from perception_nodes.models.backbones import BACKBONES
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
 from perception_nodes.models.losses import binary_loss, weighted_mean
+from perception_nodes.models.mobilenet import Bottleneck
+
+HEADS = {"rows": (16, 5), "curves": (32, 8)}  # Each has a hidden width, and a number of maps.
+CURVES = {"cross_convolutions": 2, "head": "curves"}
 
 
 class CrossConvolution(nn.Module):
@@ -46,21 +51,34 @@ class DualBranchUpsampling(nn.Module):
 
 
 class Network(BaseNetwork):
-    """Its maps, at a quarter of the input's size, are those that `targets` describes."""
+    """Its maps, at a quarter of the input's size, are those that `lanes/maps.py` describes."""
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "fast": {"encoder": "mobile-slim", "cross_convolutions": 2, "decoder": [32, 24, 16], "size": WARPS.size},
-        "paper": {"encoder": "vgg16", "cross_convolutions": 2, "decoder": [256, 128, 64, 32, 16], "size": (512, 256)},
+        "fast": {"encoder": "mobile-slim", "decoder": [32, 24, 16], "size": WARPS.size, **CURVES},
+        "paper": {"encoder": "vgg16", "decoder": [256, 128, 64, 32, 16], "size": (512, 256), **CURVES},
     }
-    outputs = ("scores", "steps")
 
     def __init__(
-        self, cross_convolutions: int, decoder: list[int], encoder: str = "mobile-slim", size: Size = WARPS.size
+        self,
+        cross_convolutions: int,
+        decoder: list[int],
+        encoder: str = "mobile-slim",
+        size: Size = (384, 256),
+        head: str = "rows",
+        bottlenecks: list[int] | None = None,
     ) -> None:
-        """`decoder` gives the width of each upsampling block; there are three to five."""
+        """`decoder` gives the width of each upsampling block; there are three to five.
+
+        The `head` is `curves`, or `rows` as in model files of 0.1.0, whose arguments are the defaults here.
+        `bottlenecks` gives the hidden width of each of a mobile encoder's blocks, where they were pruned.
+        """
         super().__init__()
         self.preprocessing = Preprocessing((size[0], size[1]))
         self.encoder = BACKBONES[encoder]()
+        if bottlenecks:
+            blocks = [block for block in self.encoder.modules() if isinstance(block, Bottleneck)]
+            for block, hidden in zip(blocks, bottlenecks, strict=True):
+                _narrow(block, hidden)
         *skips, deepest = self.encoder.widths
         width, height = (side // 32 for side in self.preprocessing.size)
         self.association = nn.Sequential(*(CrossConvolution(deepest, height, width) for _ in range(cross_convolutions)))
@@ -68,35 +86,51 @@ class Network(BaseNetwork):
         inputs = [deepest, *(up + skip for up, skip in zip(decoder, [*reversed(skips), 0], strict=False))]
         self.decoder = nn.ModuleList(DualBranchUpsampling(*pair) for pair in zip(inputs, decoder, strict=False))
         step = STRIDE // (32 >> len(decoder))  # a decoder that goes finer than the grid is gathered back onto it
-        self.head = nn.Sequential(ConvNorm(inputs[-1], 16, 2 * step - 1, step), separable(16, 16), nn.Conv2d(16, 5, 1))
+        hidden, maps = HEADS[head]
+        gather = ConvNorm(inputs[-1], hidden, 2 * step - 1, step)
+        self.head = nn.Sequential(gather, separable(hidden, hidden), nn.Conv2d(hidden, maps, 1))
+        self.by_rows = head == "rows"
+        self.outputs = "scores", "steps" if self.by_rows else "vectors"
 
-    def raw(self, images: Tensor) -> Tensor:
+    def _maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         *skips, x = self.encoder(normalise(images))
         x = self.association(x)
         for block in self.decoder:
             x = torch.cat([block(x), skips.pop()], 1) if skips else block(x)
-        maps: Tensor = self.head(x)
-        return maps.float()
+        maps: Tensor = self.head(x).float()
+        if maps.requires_grad:
+            # The losses hand back a gradient in the default layout, which would double the time of a step on a CPU.
+            maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+        scores = 3 if self.by_rows else 4
+        return maps[:, :scores], maps[:, scores:]
+
+    def raw(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the scores, and the vectors. Each is batch x map x row x column."""
+        logits, rest = self._maps(images)
+        return logits, torch.stack(from_row_steps(*rest.unbind(1)), 1) if self.by_rows else rest
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        maps = self.raw(images)
-        return maps[:, :3].sigmoid(), maps[:, 3:]
+        logits, rest = self._maps(images)
+        return logits.sigmoid(), rest
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        return self.costs(self.raw(images), targets)
-
-    @staticmethod
-    def costs(raw: Tensor, targets: Batch) -> dict[str, Tensor]:
-        line, ego, blocked, offset, slope = raw.unbind(1)
-        near_line = targets["step_weight"]
+        logits, vectors = self.raw(images)
+        line, ego, blocked, *edge = logits.unbind(1)
+        near_line = targets["vector_weight"]
+        errors = functional.smooth_l1_loss(vectors, targets["vectors"], reduction="none", beta=0.1)
         return {
             "line": 8 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),
-            "ego": binary_loss(ego, targets["ego"], targets["ego_weight"]),
+            "ego": 2 * binary_loss(ego, targets["ego"], targets["ego_weight"]),
             "blocked": 3 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
-            "offset": weighted_mean(_huber(offset, targets["offset"]), near_line),
-            "slope": weighted_mean(_huber(slope, targets["slope"]), near_line),
+            "offset": weighted_mean(errors[:, :2].sum(1), near_line),
+            "direction": 0.7 * weighted_mean(errors[:, 2:].sum(1), near_line),
+            **({"edge": 0.15 * binary_loss(edge[0], targets["edge"], near_line)} if edge else {}),
         }
 
 
-def _huber(values: Tensor, target: Tensor) -> Tensor:
-    return functional.smooth_l1_loss(values, target, reduction="none", beta=0.1)
+def _narrow(block: Bottleneck, hidden: int) -> None:
+    block.pw_exp = ConvNorm(block.pw_exp.conv.in_channels, hidden)
+    block.pw_proj = ConvNorm(hidden, block.pw_proj.conv.out_channels, relu=False)
+    if isinstance(block.dw_mid, ConvNorm):
+        before = block.dw_mid.conv
+        block.dw_mid = ConvNorm(hidden, hidden, before.kernel_size[0], before.stride[0], groups=hidden)
