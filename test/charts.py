@@ -35,6 +35,7 @@ def _pixels():
     yuv = dict.fromkeys(("yuv422", "uyvy"), np.dstack([uv, y]))
     yuv |= dict.fromkeys(("yuv422_yuy2", "yuyv"), np.dstack([y, uv]))
     yuv |= {"nv12": np.vstack([y, uv[::2]]), "nv21": np.vstack([y, vu[::2]])}
+    yuv["nv24"] = np.vstack([y, np.dstack([u, v]).reshape(2 * len(y), -1)])
     return found | {name: values.round().astype(np.uint8) for name, values in yuv.items()}
 
 
@@ -44,8 +45,12 @@ PIXELS = _pixels()
 def message(encoding, padding=0, big_endian=False, pixels=None):
     pixels = PIXELS[encoding] if pixels is None else pixels
     rows = np.ascontiguousarray(pixels.byteswap() if big_endian else pixels).reshape(len(pixels), -1).view(np.uint8)
-    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=77)
     height, width = CHART.shape[:2]
+    padded = np.pad(rows, ((0, 0), (0, padding)), constant_values=77)
+    if encoding == "nv24":  # A row of its colour plane takes two steps.
+        colour = np.pad(rows[height:].reshape(height, -1), ((0, 0), (0, 2 * padding)), constant_values=77)
+        padded[height:] = colour.reshape(2 * height, -1)
+    rows = padded
     return SimpleNamespace(
         encoding=encoding, height=height, width=width, step=rows.shape[1], is_bigendian=big_endian, data=rows.tobytes()
     )

@@ -16,6 +16,11 @@ def patches(image):
     return image[PATCH // 2 :: PATCH, PATCH // 2 :: PATCH].astype(int)
 
 
+def stretched(values, encoding):
+    """A picture of 16 bits comes out spanning the levels from 30 to 230."""
+    return 30 + (values - values.min()) * 200.0 / np.ptp(values) if encoding.endswith("16") else values
+
+
 def compressed(data, description="jpeg"):
     return SimpleNamespace(format=description, data=bytes(data))
 
@@ -28,19 +33,26 @@ def test_the_chart_decodes_alike_in_every_encoding(encoding):
         image = decode_message(message(encoding, padding, big_endian))
         assert image.shape == CHART.shape
         assert image.dtype == np.uint8
-        assert np.abs(patches(image) - expected).max() <= 2
+        assert np.abs(patches(image) - stretched(expected, encoding)).max() <= 2
 
 
 def test_we_agree_with_cv_bridge():
     recorded = np.load(RECORDED)
     assert {"rgb8", "mono16", "bayer_rggb8", "bayer_grbg16", "yuv422"} <= set(recorded)
     for encoding, theirs in recorded.items():
-        assert np.abs(decode_message(message(encoding)).astype(int) - theirs).max() <= 1, encoding
+        assert np.abs(decode_message(message(encoding)).astype(int) - stretched(theirs, encoding)).max() <= 1, encoding
+
+
+@pytest.mark.parametrize("encoding", ["nv12", "nv24"])
+def test_a_step_that_counts_the_colour_plane(encoding):
+    sent = message(encoding)
+    other = SimpleNamespace(**vars(sent) | {"step": len(sent.data) // sent.height})
+    assert np.array_equal(decode_message(other), decode_message(sent))
 
 
 def test_twelve_bits_in_mono16():
     image = decode_message(message("mono16", pixels=PIXELS["mono16"] >> 4))
-    assert np.abs(image[..., 0].astype(int) - PIXELS["mono8"]).max() <= 1
+    assert np.abs(image[..., 0].astype(int) - stretched(PIXELS["mono8"], "mono16")).max() <= 1
 
 
 @pytest.mark.parametrize(
@@ -54,7 +66,7 @@ def test_twelve_bits_in_mono16():
 )
 def test_compressed(description, suffix, pixels):
     data = cv2.imencode(suffix, PIXELS[pixels])[1]
-    assert np.abs(patches(decode_message(compressed(data, description))) - COLOURS).max() <= 8
+    assert np.abs(patches(decode_message(compressed(data, description))) - stretched(COLOURS, pixels)).max() <= 8
 
 
 @pytest.mark.parametrize(
@@ -64,6 +76,8 @@ def test_compressed(description, suffix, pixels):
         ({"step": 0}, "step is 0"),
         ({"width": 0}, "size is 0x"),
         ({"encoding": "jpeg2000"}, "unknown encoding"),
+        ({"encoding": "h264"}, "H.264 video.*republish"),
+        ({"format": "h265"}, "H.265 video.*republish"),
         ({"encoding": "16UC1"}, "depth image"),
         ({"encoding": "nv12", "height": 7}, "odd size"),
         ({"width": 10_000, "height": 10_000}, "50 megapixels"),

@@ -1,5 +1,6 @@
 """From a ROS image message to BGR, for nodes and bags alike. Any object with the fields will do."""
 
+import re
 from typing import Any, NamedTuple
 
 import cv2
@@ -7,7 +8,8 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Image
 from perception_nodes.core.errors import BadFrameError
-from perception_nodes.core.images import check_size, decode_image, to_8_bits
+from perception_nodes.core.images import check_size, decode_image
+from perception_nodes.core.levels import to_8_bits
 
 
 class Layout(NamedTuple):
@@ -42,8 +44,25 @@ LAYOUTS = {
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), Layout(2, cv2.COLOR_YUV2BGR_YUY2, block=(2, 1))),
     "nv12": Layout(1, cv2.COLOR_YUV2BGR_NV12, rows=1.5, block=(2, 2)),
     "nv21": Layout(1, cv2.COLOR_YUV2BGR_NV21, rows=1.5, block=(2, 2)),
+    "nv24": Layout(1, None, rows=3),
 }
 DEPTH_ENCODINGS = ("16UC1", "32FC1")
+# The words by which a message's format names a video codec or its encoder, such as libx264 and hevc_nvenc.
+VIDEO_CODECS = {"h264": r"[hx]\.?264|\bavc", "hevc": r"[hx]\.?265|hevc", "av1": r"av1", "vp9": r"vp9"}
+# From Y, U, V and 1 to blue, green and red, by BT.601 with its limited range, as OpenCV does for the other YUV forms.
+_YUV_TO_BGR = np.array([[1.164, 2.018, 0, -276.9], [1.164, -0.391, -0.813, 135.5], [1.164, 0, 1.596, -222.9]])
+
+
+def video_codec(description: str) -> str | None:
+    """FFmpeg's name for the codec, if the format of a compressed message is a video stream."""
+    return next((codec for codec, words in VIDEO_CODECS.items() if re.search(words, description.lower())), None)
+
+
+def video_refusal(codec: str) -> str:
+    """What a node says of a camera that sends video."""
+    name = {"h264": "H.264", "hevc": "H.265"}.get(codec, codec.upper())
+    cure = "have the camera send raw or JPEG images, or decode the stream with `image_transport republish`"
+    return f"the stream is {name} video ({codec}), which a node does not decode; {cure}"
 
 
 def decode_message(message: Any) -> Image:
@@ -59,19 +78,33 @@ def decode_message(message: Any) -> Image:
     row_bytes, rows = width * layout.channels * layout.depth, int(height * layout.rows)
     if step < row_bytes:
         raise BadFrameError(f"the step is {step}, but a row of {width} {message.encoding} pixels has {row_bytes} bytes")
+    if len(data) == height * step == rows * row_bytes:
+        step = row_bytes  # Some drivers spread the bytes of the colour plane over the picture's rows.
     if len(data) < rows * step:
         raise BadFrameError(f"the data is short: {len(data)} bytes, not {rows * step}")
-    pixels = data[: rows * step].reshape(rows, step)[:, :row_bytes]
-    if layout.depth == 2:
-        words = np.ascontiguousarray(pixels).view(">u2" if message.is_bigendian else "<u2")
-        pixels = to_8_bits(words.astype(np.uint16, copy=False))
-    return _convert(pixels.reshape(rows, width, layout.channels), layout)
+    stored = data[: rows * step].reshape(rows, step)
+    if message.encoding == "nv24":
+        return _decode_nv24(stored, width, height)
+    pixels = stored[:, :row_bytes]
+    if layout.depth == 1:
+        return _convert(pixels.reshape(rows, width, layout.channels), layout)
+    words = np.ascontiguousarray(pixels).view(">u2" if message.is_bigendian else "<u2").astype(np.uint16, copy=False)
+    # Neither alpha nor the pattern of a mosaic may count for the levels.
+    return to_8_bits(_convert(words.reshape(rows, width, layout.channels), layout))
+
+
+def _decode_nv24(stored: Array, width: int, height: int) -> Image:
+    """A plane of Y, then one with a U and a V for each pixel, whose rows are twice as long."""
+    chroma = stored[height:].reshape(height, -1, 2)[:, :width]
+    return cv2.transform(cv2.merge([stored[:height, :width], chroma]), _YUV_TO_BGR)
 
 
 def _layout(encoding: str) -> Layout:
     if encoding in DEPTH_ENCODINGS:
         raise BadFrameError(f"{encoding} is a depth image, not a picture")
     if encoding not in LAYOUTS:
+        if codec := video_codec(encoding):
+            raise BadFrameError(video_refusal(codec))
         raise BadFrameError(f"unknown encoding {encoding[:40]!r}")
     return LAYOUTS[encoding]
 
@@ -85,7 +118,12 @@ def _decode_compressed(description: str, data: Array) -> Image:
     camera = description.partition(";")[0].strip()
     if camera in DEPTH_ENCODINGS or "compressedDepth" in description:
         raise BadFrameError(f"{description[:40]} is a depth image, not a picture")
-    image = decode_image(data.tobytes())
+    try:
+        image = decode_image(data.tobytes())
+    except BadFrameError:
+        if codec := video_codec(description):
+            raise BadFrameError(video_refusal(codec)) from None
+        raise
     if camera.startswith("bayer_") and "compressed bgr" not in description:
         return _convert(cv2.extractChannel(image, 0), _layout(camera))
     return image

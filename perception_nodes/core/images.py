@@ -11,10 +11,11 @@ import PIL.Image
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.files import list_files, replacing
+from perception_nodes.core.jpeg import START_OF_IMAGE, decode_jpeg
+from perception_nodes.core.levels import to_8_bits
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
-JPEG_END = b"\xff\xd9"
 PICTURE = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 
 
@@ -27,30 +28,23 @@ def check_size(width: int, height: int) -> None:
 
 def decode_image(data: bytes, flags: int = PICTURE) -> Array:
     """Decode an image file's bytes. Pillow reads the header, so a huge image is refused unread."""
-    stream = io.BytesIO(data)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
-            header = PIL.Image.open(stream)
-    except PIL.Image.DecompressionBombError:
-        raise BadFrameError(f"the image is above the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except (OSError, ValueError):
-        raise BadFrameError("not an image, or a damaged one") from None
-    check_size(*header.size)
-    # OpenCV 4 fills the rest of a cut-off JPEG with grey, which could pass for road or sky.
-    if header.format in ("JPEG", "MPO") and data.find(JPEG_END, stream.tell()) < 0:
-        raise BadFrameError("the JPEG is cut off")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Pillow warns of large pictures, and of odd EXIF data.
+        try:
+            if not data.startswith(START_OF_IMAGE):
+                check_size(*PIL.Image.open(io.BytesIO(data)).size)
+            else:
+                picture = decode_jpeg(data, check_size)
+                if flags == PICTURE:
+                    return picture
+        except PIL.Image.DecompressionBombError:
+            raise BadFrameError(f"the image is above the limit of {MAX_PIXELS // 10**6} megapixels") from None
+        except (OSError, ValueError, SyntaxError):
+            raise BadFrameError("not an image, or a damaged one") from None
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise BadFrameError("the image data is damaged")
     return to_8_bits(image) if flags == PICTURE and image.dtype != np.uint8 else image
-
-
-def to_8_bits(values: Array) -> Array:
-    """Many cameras put 12 bits in the low end of 16, which would otherwise come out black."""
-    if values.dtype != np.uint16:
-        raise BadFrameError(f"the pixels are {values.dtype}, not 8 or 16 bits")
-    return cv2.convertScaleAbs(values, alpha=255 / (4095 if values.max() < 4096 else 65535))
 
 
 def read_image(path: Path, flags: int = PICTURE) -> Array:
