@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
+from scipy.stats import binomtest, chi2
 
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
@@ -126,3 +127,28 @@ def test_progress_reaches_a_log(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LOG_PERIOD_SECONDS", -1)
     assert list(progress.progress("ab", 2, "scoring")) == ["a", "b"]
     assert [line.split()[2] for line in capsys.readouterr().out.splitlines()] == ["1/2", "2/2"]
+
+
+def scripted(folder, faults):
+    """Scores one rendered drive. Each frame gets the right area, an empty one, or one that is too large."""
+    render("lanes", folder / "drive.jsonl", [4], len(faults), (320, 192))
+    answers = list(in_process(detector("lanes"), labelled_frames("lanes", folder / "drive.jsonl")))
+    areas = {"empty": [], "everything": [[0, 0], [319, 0], [319, 191], [0, 191]]}
+    for answer, fault in zip(answers, faults, strict=True):
+        answer.output.record["safe_area"] = areas.get(fault, answer.output.record["safe_area"])
+    return scoring.evaluate("lanes", answers)
+
+
+def test_both_sides_are_measured_and_the_worst_frames_begin_with_them(tmp_path):
+    found = scripted(tmp_path, ["", "empty", "empty", "", "everything", "empty", ""])
+    assert found.scores["false_stops"] == pytest.approx(3 / 7)
+    assert found.scores["collapses_a_minute"] == pytest.approx(2 / (6 * 0.05 / 60))
+    assert found.worst[0].number == 4
+    assert {picture.number for picture in found.worst[1:4]} == {1, 2, 5}
+    assert [picture.caption.split(",")[0] for picture in found.worst[:2]] == ["wrong safe area", "false stop"]
+
+
+def test_a_rate_of_none_in_four_has_an_exact_bound(tmp_path):
+    found = scripted(tmp_path, [""] * 4)
+    assert found.intervals["false_stops"] == pytest.approx(binomtest(0, 4).proportion_ci())
+    assert found.intervals["collapses_a_minute"] == pytest.approx((0, chi2.ppf(0.975, 2) / 2 / (3 * 0.05 / 60)))

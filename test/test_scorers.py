@@ -71,7 +71,7 @@ def test_a_safe_area_through_an_obstacle_is_marked_down():
     space, safe = np.full((100, 40), GROUND, np.uint8), np.zeros((100, 40), bool)
     space[40:50, 15:25], safe[60:, 10:30] = OBSTACLE, True
     scores = quotients(safe_way_tallies(safe, way, space))
-    assert scores == {"safe_precision": 1, "safe_coverage": 0.8, "obstacles_overrun": 0}
+    assert scores == {"safe_precision": 1, "safe_coverage": 0.8, "obstacles_overrun": 0, "false_stops": 0}
     safe[:, 10:30] = True
     scores = quotients(safe_way_tallies(safe, way, space))
     assert scores == {"safe_precision": 0.5, "safe_coverage": 1, "obstacles_overrun": 1}

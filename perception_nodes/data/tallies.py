@@ -15,10 +15,16 @@ from perception_nodes.core.polylines import from_json, polygon_mask
 
 Tallies = dict[str, Array]
 Scored = TypeVar("Scored", contravariant=True)
+MIN_USEFUL_COVERAGE = 0.5  # A safe area that covers less of what is clear is a false stop.
+BOTH_SIDES_MEANINGS = {
+    "obstacles_overrun": "Share of obstructed frames whose safe area overlaps the obstacle. Lower is better.",
+    "false_stops": "Share of frames whose safe area covers under half of what is clear. Lower is better.",
+    "collapses_a_minute": "How often in a minute of a sequence a false stop begins. Lower is better.",
+}
 SAFE_WAY_MEANINGS = {
     "safe_precision": "Share of the safe area that lies on the true way, short of any labelled obstacle.",
     "safe_coverage": "Share of the true way, up to the first labelled obstacle, that is in the safe area.",
-    "obstacles_overrun": "Share of obstructed frames whose safe area overlaps the obstacle. Lower is better.",
+    **BOTH_SIDES_MEANINGS,
 }
 
 
@@ -61,6 +67,11 @@ def per_frame(tally: Array) -> Array:
     return ratio(tally[0] / tally[1]) if tally[1] else ratio(0, 0)
 
 
+def false_stop(coverage: Array) -> Array:
+    """A frame's vote, from the tally of how much of what is clear it calls safe."""
+    return ratio(coverage[0] < MIN_USEFUL_COVERAGE * coverage[1], coverage[1] > 0)
+
+
 def quotients(totals: Tallies) -> dict[str, float]:
     """The figure of each pair that has something in it."""
     return {name: float(pair[0] / pair[1]) for name, pair in totals.items() if pair.shape == (2,) and pair[1]}
@@ -78,4 +89,6 @@ def safe_way_tallies(safe: Mask, way: Corridor | None, space: Mask) -> Tallies:
         if blocked.any():
             overlap = way.across(obstacle & safe)[blocked].sum()
             overruns = ratio(overlap > 0.02 * way.across(obstacle)[blocked].sum())
-    return {"safe_precision": share(truth, safe), "safe_coverage": share(safe, truth), "obstacles_overrun": overruns}
+    coverage = share(safe, truth)
+    both_sides = {"obstacles_overrun": overruns, "false_stops": false_stop(coverage)}
+    return {"safe_precision": share(truth, safe), "safe_coverage": coverage, **both_sides}

@@ -5,7 +5,17 @@ import numpy as np
 
 from perception_nodes.core.arrays import IGNORE, NOT_SKY, OBSTACLE, SKY, Array, Mask
 from perception_nodes.core.polylines import from_json, polygon_mask
-from perception_nodes.data.tallies import Output, Tallies, iou, per_frame, quotients, ratio, share
+from perception_nodes.data.tallies import (
+    BOTH_SIDES_MEANINGS,
+    Output,
+    Tallies,
+    false_stop,
+    iou,
+    per_frame,
+    quotients,
+    ratio,
+    share,
+)
 from perception_nodes.edges.labels import Label
 from perception_nodes.edges.matching import Matcher, thin
 from perception_nodes.edges.thinning import suppress_non_maxima
@@ -19,8 +29,11 @@ MEANINGS = {
     "marked": "Share of all pixels that the mask marks.",
     "safe_precision": "Share of the safe area that is sky.",
     "safe_coverage": "Share of the largest patch of sky that is in the safe area, averaged over frames.",
+    **BOTH_SIDES_MEANINGS,
     "outline_iou": "IoU of what the obstacle outlines enclose with the labelled obstacles.",
 }
+MAX_OVERLAP_SHARE = 0.005  # Labels are coarse along the skyline, so this share of a safe area may lie beyond it.
+MIN_OPEN_SKY_SHARE = 0.05  # A smaller share of the picture is no way through, and missing it is no false stop.
 THRESHOLDS = np.arange(1, 10) / 10
 
 
@@ -54,7 +67,10 @@ def score(output: Output, label: Label) -> Tallies:
     known = label.space != IGNORE
     if known.any():
         safe, sky = output.safe_mask(label.size), label.space == SKY
-        tallies |= {"safe_precision": share(sky, safe & known), "safe_coverage": per_frame(share(safe, _largest(sky)))}
+        coverage, solid = share(safe, _largest(sky)), known & ~sky
+        tallies |= {"safe_precision": share(sky, safe & known), "safe_coverage": per_frame(coverage)}
+        tallies["obstacles_overrun"] = ratio((safe & solid).sum() > MAX_OVERLAP_SHARE * safe.sum(), solid.any())
+        tallies["false_stops"] = false_stop(coverage * (coverage[1] >= MIN_OPEN_SKY_SHARE * sky.size))
         if not (label.space == NOT_SKY).any():
             inside = np.zeros_like(known)
             for obstacle in output.record["obstacles"]:

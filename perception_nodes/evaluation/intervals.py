@@ -12,6 +12,7 @@ from perception_nodes.data.tallies import Tallies
 
 RESAMPLES = 1000
 FEWEST_STRETCHES = 10
+TAIL = 0.025  # A 95 % interval leaves this chance on either side.
 Interval = tuple[float, float]
 
 
@@ -36,6 +37,17 @@ def resample(totals: Tallies, count: int) -> Iterator[Tallies]:
 
 def interval(resampled: Array, count: int) -> Interval:
     """95 %. Plain percentiles are too narrow for few stretches, so they are moved out as far as Student's t asks."""
-    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025)) if count > 1 else 0.0
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, TAIL)) if count > 1 else 0.0
     low, high = np.nanquantile(resampled, [tail, 1 - tail])
     return float(low), float(high)
+
+
+def unanimous_interval(share: float, count: int) -> Interval:
+    """Clopper and Pearson's exact interval for a share of 0 or 1, which resampling would take for certain."""
+    bound = TAIL ** (1 / count)
+    return (bound, 1.0) if share else (0.0, 1 - bound)
+
+
+def eventless_interval(minutes: float) -> Interval:
+    """The exact interval of a rate where nothing happened in this time, after Poisson."""
+    return 0.0, -math.log(TAIL) / minutes

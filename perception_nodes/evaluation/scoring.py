@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,10 +12,20 @@ import numpy as np
 from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import resize
+from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.polylines import draw_line, from_json
 from perception_nodes.core.result import SAFE_COLOUR, tint
-from perception_nodes.data.tallies import Output, Tallies
-from perception_nodes.evaluation.intervals import Interval, interval, resample, stretches
+from perception_nodes.core.sequence import SECOND, continues
+from perception_nodes.data.labels import Label
+from perception_nodes.data.tallies import Output, Tallies, quotients, ratio
+from perception_nodes.evaluation.intervals import (
+    Interval,
+    eventless_interval,
+    interval,
+    resample,
+    stretches,
+    unanimous_interval,
+)
 from perception_nodes.evaluation.outputs import Answer, output_of
 from perception_nodes.tasks import TASKS
 
@@ -22,14 +33,24 @@ WORST_FRAMES = 9
 PICTURE_WIDTH = 640
 # To rank frames whose labels give none of the task's headline figures.
 OTHER_HEADLINES = ("mask_miou", "f1", "safe_precision")
+MIN_SAFE_PRECISION = 0.75  # A safe area with less of itself on the way is a wrong one.
+COLLAPSES = "collapses_a_minute"
+FAULTS = ("wrong safe area", "false stop", "")
 
 
 class Picture(NamedTuple):
+    fault: int  # This indexes FAULTS, so the worst kind sorts first.
     value: float  # This is the frame's headline figure.
     number: int  # This is its place among the labels.
     caption: str
     name: str
     jpeg: bytes
+
+
+class _Scored(NamedTuple):
+    frame: LabelledFrame[Label]
+    tallies: Tallies
+    scores: dict[str, float]
 
 
 @dataclass
@@ -87,28 +108,57 @@ def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | N
             raise PerceptionError(f"{answer.frame.place}: the bag's frame is {found}, unlike the labelled image")
         tallies = {name: t for name, t in metrics.score(output, answer.label).items() if answer.label.judges(name)}
         frame, scores = answer.frame, metrics.summarise(tallies)
-        scored[answer.number] = tallies, frame.sequence
         status = answer.output.record["status"] if answer.output else "missing"
         facts = {"frame": frame.name, "stamp": frame.stamp, "sequence": frame.sequence, "status": status}
         evaluation.frames.append({**facts, "milliseconds": round(1000 * answer.seconds, 2), "scores": scores})
+        scored[answer.number] = _Scored(frame, tallies, scores)
         figure = headline(task, scores)
-        value, worst = scores.get(figure, 1.0), evaluation.worst
-        among_worst = answer.output and (len(worst) < WORST_FRAMES or value < worst[-1].value)
+        rank, worst = (_fault(scores), scores.get(figure, 1.0)), evaluation.worst
+        among_worst = answer.output and (len(worst) < WORST_FRAMES or rank < worst[-1][:2])
         if among_worst if pictured is None else answer.number in pictured:
-            caption = f"{figure} {value:.3f}, {status}" if figure else status
-            picture = Picture(value, answer.number, caption, frame.name, _picture(answer, output, nothing))
+            caption = ", ".join(filter(None, [FAULTS[rank[0]], figure and f"{figure} {rank[1]:.3f}", status]))
+            picture = Picture(*rank, answer.number, caption, frame.name, _picture(answer, output, nothing))
             evaluation.worst = sorted([*worst, picture])[:WORST_FRAMES]
 
-    # In the labels' order, so that nothing depends on the order in which results came.
-    in_order, sequences = zip(*(scored[number] for number in sorted(scored)), strict=True)
-    totals = _totals(in_order, parts := stretches(sequences))
-    evaluation.scores = metrics.summarise({name: values.sum(axis=0) for name, values in totals.items()})
+    # They are taken in the labels' order, so that nothing depends on the order in which results came.
+    in_order = [scored[number] for number in sorted(scored)]
+    _count_collapses(in_order)
+    parts = stretches([each.frame.sequence for each in in_order])
+    totals = _totals([each.tallies for each in in_order], parts)
+    sums = {name: values.sum(axis=0) for name, values in totals.items()}
+    overall = metrics.summarise(sums)
+    evaluation.scores = {name: overall[name] for name in metrics.MEANINGS if name in overall} | overall
     evaluation.stretches = max(parts) + 1
     draws = [metrics.summarise(drawn) for drawn in resample(totals, evaluation.stretches)]
-    for name in evaluation.scores:
+    for name, value in evaluation.scores.items():
         evaluation.resampled[name] = np.array([figures.get(name, np.nan) for figures in draws])
-        evaluation.intervals[name] = interval(evaluation.resampled[name], evaluation.stretches)
+        if name == COLLAPSES and not value:
+            evaluation.intervals[name] = eventless_interval(sums[name][1])
+        elif name != COLLAPSES and value in (0, 1):
+            measured = {part for part, each in zip(parts, in_order, strict=True) if name in each.scores}
+            evaluation.intervals[name] = unanimous_interval(value, len(measured))
+        else:
+            evaluation.intervals[name] = interval(evaluation.resampled[name], evaluation.stretches)
     return evaluation
+
+
+def _fault(scores: dict[str, float]) -> int:
+    overruns = scores.get("obstacles_overrun") or scores.get("switches_overrun")
+    if overruns or scores.get("safe_precision", 1) < MIN_SAFE_PRECISION:
+        return FAULTS.index("wrong safe area")
+    return FAULTS.index("false stop" if scores.get("false_stops") else "")
+
+
+def _count_collapses(frames: list[_Scored]) -> None:
+    """Give each frame that follows another a tally of whether a false stop begins, and of the minutes between them."""
+    for before, now in pairwise(frames):
+        first, second = before.frame, now.frame
+        if first.stamp is None or second.stamp is None or first.sequence != second.sequence or second.extracted:
+            continue
+        elapsed = (second.stamp - first.stamp) / SECOND
+        if elapsed and continues(elapsed) and "false_stops" in before.scores.keys() & now.scores.keys():
+            now.tallies[COLLAPSES] = ratio(now.scores["false_stops"] > before.scores["false_stops"], elapsed / 60)
+            now.scores.update(quotients({COLLAPSES: now.tallies[COLLAPSES]}))
 
 
 def _totals(tallies: Iterable[Tallies], parts: list[int]) -> Tallies:
