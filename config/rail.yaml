@@ -7,6 +7,8 @@
     backend: "onnxruntime"
     # CPU threads for the network. (1 to 64)
     threads: 1
+    # The share of the picture's height, at its foot, that shows the vehicle itself. Found if not set. (0 to 0.8)
+    # bonnet_share:
     # Model file of the switch classifier; empty for the shipped weights.
     switch_model: ""
     # A facing switch lies where its score reaches this. (0.01 to 0.9)

@@ -1,5 +1,6 @@
 """Lane, UAV obstacle-edge and railway-track detectors: `LaneDetector()(image)`."""
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from perception_nodes.edges.detector import EdgeDetector
     from perception_nodes.lanes.detector import LaneDetector
     from perception_nodes.rail.detector import RailDetector
+
+# Unless this is set before its import, ONNX Runtime stores a device id and uploads usage data. Every module of ours is
+# imported after this one, and child processes inherit it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # The generated `perception_nodes.msg` may live in another folder than this source.
 __path__ = extend_path(__path__, __name__)

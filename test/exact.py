@@ -19,9 +19,12 @@ class ExactBackend:
 def with_exact_maps(detector):
     """Gives a function that detects in the maps that it is given. The picture only has to be a usable one."""
     backend = detector.backend = ExactBackend(detector.backend.card)
+    cover_backend = detector._find_unseen._network = ExactBackend(detector._find_unseen._network.card)
     usable = scene(detector.task, size=TASKS[detector.task].offline().warps.size)[0]
 
-    def detect(outputs, stamp=None, image=usable, **more):
+    def detect(outputs, stamp=None, image=usable, covered=None, **more):
+        covered = np.zeros((32, 48), np.float32) if covered is None else covered.astype(np.float32)
+        cover_backend.outputs = {"covered": covered[None]}
         backend.outputs = outputs
         return detector(image, stamp, **more)
 

@@ -42,7 +42,9 @@ def test_detect_on_a_folder(task, tmp_path, perception):
     good, black, bad = read_jsonl(out / "results.jsonl")
     assert good == {"frame": "é 9", **detector(task)(image).to_json()}
     assert [line["status"] for line in (good, black, bad)] == ["ok", "blind", "bad_frame"]
-    assert set(good) == set(bad) == {"frame", "width", "height", "status", "reason", "safe_area", *FINDINGS[task]}
+    assert (
+        set(good) == set(bad) == {"frame", "width", "height", "status", "reason", "safe_area", "limit", *FINDINGS[task]}
+    )
     assert black["safe_area"] == bad["safe_area"] == []
     values = set(np.unique(cv2.imread(str(out / "mask/é 9.png"), cv2.IMREAD_UNCHANGED)))
     assert values == {"lanes": set(range(len(good.get("lanes", [])) + 1)), "edges": {0, 255}, "rail": {0, 1, 2}}[task]

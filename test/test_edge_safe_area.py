@@ -101,3 +101,11 @@ def test_a_thin_thing_that_depth_looks_past_is_not_free(score, safe):
     found = safe(sky, depth=np.full((HEIGHT, WIDTH), 9.0, np.float32))
     assert found.any()
     assert not found[41, 101]
+
+
+def test_a_cover_is_no_sky(safe):
+    covered = np.zeros((32, 48))
+    covered[:, :16] = 1
+    found = safe(open_sky(), covered=covered)
+    assert found.any()
+    assert not found[:, :82].any()

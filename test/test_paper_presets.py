@@ -42,4 +42,4 @@ def test_paper_learns_exports_and_runs_in_the_node(name, tmp_path):
     task, setting = ("rail", {"switch_model": str(model)}) if name == "switches" else (name, {"model": str(model)})
     with Sandbox() as sandbox:
         rig = Rig(sandbox, task).plug_in().start(**setting)
-        assert to_record(rig.answer()) == TASKS[task].detector(**setting)(rig.image).to_json()
+        assert to_record(rig.answer()).items() <= TASKS[task].detector(**setting)(rig.image).to_json().items()

@@ -107,3 +107,33 @@ def test_a_route_ends_where_one_of_the_two_is_lost_or_a_third_joins():
 def test_a_switch_whose_routes_never_part_shows_only_one_of_them():
     assert shows_one_route(span([1, 1.1, 1.2]), np.full(3, 10.0))
     assert not shows_one_route(span([1, 1.3, 1.6]), np.full(3, 10.0))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("rails", "range"), ("blocked", "obstacle"), ("forked", "switch")])
+def test_the_limit_names_the_rule_and_its_place(name, cause, detect):
+    maps = straight_track()
+    maps[name][60:70] += 0.3
+    result = detect(maps)
+    assert result.limit.cause == cause
+    assert result.limit.point == pytest.approx((2 * MIDDLE, 2 * reach(result)), abs=2)
+
+
+def test_an_obstacle_that_one_frame_misses_still_ends_the_area(detect):
+    maps = straight_track()
+    maps["blocked"][80, MIDDLE] = 1
+    assert [reach(detect(each, n / 10)) > 80 for n, each in enumerate([maps, *[straight_track()] * 2])] == [1, 1, 0]
+
+
+def test_neither_rails_nor_the_area_go_on_across_a_cover(detect):
+    covered = np.zeros((32, 48))
+    covered[12:18] = 1
+    result = detect(straight_track(), covered=covered)
+    assert result.limit.cause == "unseen"
+    assert reach(result) > result.left_rail[:, 1].min() / 2 >= 70
+
+
+@pytest.mark.parametrize("side", [np.s_[:, :MIDDLE], np.s_[:, MIDDLE:]])
+def test_a_track_needs_both_its_rails(side, detect):
+    maps = straight_track()
+    maps["rails"][side] = 0
+    assert detect(maps).status == "nothing_found"

@@ -74,7 +74,7 @@ def test_a_safe_area_through_an_obstacle_is_marked_down():
     assert scores == {"safe_precision": 1, "safe_coverage": 0.8, "obstacles_overrun": 0, "false_stops": 0}
     safe[:, 10:30] = True
     scores = quotients(safe_way_tallies(safe, way, space))
-    assert scores == {"safe_precision": 0.5, "safe_coverage": 1, "obstacles_overrun": 1}
+    assert scores == {"safe_precision": 0.5, "safe_coverage": 1, "obstacles_overrun": 1, "false_stops": 0}
 
 
 def test_ego_iou_of_half_the_track():

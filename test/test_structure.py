@@ -1,6 +1,7 @@
 """Imports point inward, and generated files are current."""
 
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -93,3 +94,13 @@ def test_rviz_views_show_the_nodes_topics(task):
     displays = yaml.safe_load((ROOT / f"config/{task}.rviz").read_text())["Visualization Manager"]["Displays"]
     name = NODES[task].default_name
     assert {d["Topic"]["Value"] for d in displays if "Topic" in d} == {f"{name}/overlay", f"{name}/markers"}
+
+
+def test_onnx_runtime_leaves_nothing_in_an_empty_home(tmp_path):
+    """With its telemetry on, it stores a device id there. Every way of ours to it leads through the package."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    script = (
+        "from perception_nodes import LaneDetector; import numpy; LaneDetector()(numpy.eye(99, dtype='uint8') * 200)"
+    )
+    subprocess.run([sys.executable, "-c", script], env=environment | {"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []

@@ -35,7 +35,7 @@ def exact_maps(label):
 def route_on(reachable, forked, rails, directions):
     tracks, answers = TrackMap(reachable), iter(directions)
     first = tracks.first()
-    return first and Router(tracks, forked, rails[None], 0.5).follow(first, lambda _: next(answers, "unknown"))
+    return first and Router(tracks, forked, rails, 0.5).follow(first, lambda _: next(answers, "unknown"))
 
 
 def errors_in_gauges(way, label):

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
+from perception_nodes.core.limit import Cause, Limit
 from perception_nodes.core.polylines import between, into_picture, no_points, x_at
 
 
@@ -57,6 +58,11 @@ class Corridor:
             if margin:
                 end = max(0, end - int(np.ceil(margin * self.widths[end])))
         return self[:end]
+
+    def limit(self, cause: Cause, length: int, grid: Size, size: Size) -> Limit:
+        """The middle of the row on which the first `length` rows end, in a picture of `size`."""
+        ends = np.array(self.sides)[:, max(0, length - 1)]
+        return Limit.amid(cause, into_picture(ends, grid, size))
 
     def coverage(self, size: Size) -> Mask:
         """The share of each pixel that lies inside."""

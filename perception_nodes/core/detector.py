@@ -12,11 +12,13 @@ from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.backends import NetworkType, Outputs, open_backend
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.images import as_bgr, resize
+from perception_nodes.core.limit import Limit
 from perception_nodes.core.quality import blindness
 from perception_nodes.core.result import Result, Status
 from perception_nodes.core.sequence import continues
 from perception_nodes.core.settings import ModelSettings
 from perception_nodes.core.stopwatch import Stopwatch
+from perception_nodes.core.unseen import Unseen, UnseenFinder
 
 R = TypeVar("R", bound=Result)
 S = TypeVar("S", bound=ModelSettings)
@@ -29,6 +31,9 @@ class Frame:
     image: Image
     small: Image  # This is the picture as the network saw it.
     outputs: Outputs
+    unseen: Unseen
+    stamp: float | None
+    is_first: bool  # It begins a sequence, or stands alone.
     elapsed: float  # The previous frame of the sequence came this many seconds earlier; 0 for the first.
 
     @property
@@ -50,6 +55,7 @@ class Detector(ABC, Generic[S, R]):
         given = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in settings.items()}
         self.settings: S = self.settings_type(**given)
         self.backend = open_backend(self.task, self.settings, self.network_type)
+        self._find_unseen = UnseenFinder()
         self.stopwatch = Stopwatch()  # It holds the stage times of the latest frame.
         self._previous: tuple[float, Size] | None = None
 
@@ -80,7 +86,7 @@ class Detector(ABC, Generic[S, R]):
     def nothing(self, size: Size, status: Status, reason: str) -> R:
         """The result when there is no usable picture. What follows starts a new sequence."""
         self._previous = None
-        return self.result_type(*size, status, reason)
+        return self.result_type(*size, status, reason, limit=Limit("unseen"))
 
     def _detect(self, image: Array, stamp: float | None, interpret: Callable[[Frame], R]) -> R:
         self.stopwatch = Stopwatch()
@@ -91,19 +97,22 @@ class Detector(ABC, Generic[S, R]):
         self.stopwatch.lap("prepare")
         if reason:
             return self.nothing(size, "blind", reason)
-        outputs = self.backend(small)
+        outputs, unseen = self.backend(small), self._find_unseen(small)
         self.stopwatch.lap("network")
-        result = interpret(Frame(image, small, outputs, self._advance(stamp, size)))
+        elapsed = self._advance(stamp, size)
+        result = interpret(Frame(image, small, outputs, unseen, stamp, elapsed is None, elapsed or 0.0))
+        if result.limit == Limit("no_way"):
+            result.limit = unseen.limit(size) or result.limit
         self.stopwatch.lap("geometry")
         return result
 
-    def _advance(self, stamp: float | None, size: Size) -> float:
-        """The seconds since the previous frame. Where this one does not follow it, a new sequence starts."""
+    def _advance(self, stamp: float | None, size: Size) -> float | None:
+        """The seconds since the previous frame, or None where this one starts a new sequence."""
         previous, self._previous = self._previous, None if stamp is None else (stamp, size)
         if stamp is not None and previous and previous[1] == size and continues(stamp - previous[0]):
             return stamp - previous[0]
         self._start_sequence()
-        return 0.0
+        return None
 
     @staticmethod
     @abstractmethod

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
 
@@ -70,7 +71,7 @@ def _roughness(count: int) -> Array:
     return np.asarray(bend.T @ bend)
 
 
-def to_json(points: Points) -> list[list[float]]:
+def to_json(points: ArrayLike) -> list[list[float]]:
     rounded: list[list[float]] = np.round(np.asarray(points, np.float64), 2).tolist()
     return rounded
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from perception_nodes.core.arrays import Image, Mask, Points, Size
 from perception_nodes.core.images import as_bgr
+from perception_nodes.core.limit import Limit
 from perception_nodes.core.polylines import SHIFT, draw_line, fixed_point, no_points, to_json
 
 Status = Literal["ok", "nothing_found", "blind", "bad_frame", "stale"]
-SAFE_COLOUR = (90, 220, 60)
+SAFE_COLOUR, WARNING_COLOUR, TEXT_COLOUR = (90, 220, 60), (60, 60, 255), (255, 255, 255)
 
 
 def tint(image: Image, safe_area: Points) -> Image:
@@ -24,6 +25,16 @@ def tint(image: Image, safe_area: Points) -> Image:
     return canvas
 
 
+def draw_text(canvas: Image, text: str, middle: tuple[float, float], colour: tuple[int, ...], scale: float) -> None:
+    """Writes on a dark box, which shows on snow and asphalt alike, and stays within the picture."""
+    font = cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale
+    (width, height), below = cv2.getTextSize(text, *font, thickness := max(1, round(scale)))
+    x = round(max(0, min(middle[0] - width / 2, canvas.shape[1] - width)))
+    y = round(max(height + below, min(middle[1] + height / 2, canvas.shape[0] - below)))
+    canvas[y - height - below : y + below, max(0, x - below) : x + width + below] //= 4
+    cv2.putText(canvas, text, (x, y), *font, colour, thickness, cv2.LINE_AA)
+
+
 @dataclass
 class Result(ABC):
     """Coordinates are pixels of the source image. Unless `status` is ok, nothing is safe."""
@@ -33,6 +44,7 @@ class Result(ABC):
     status: Status
     reason: str = ""  # This tells people why the status is not ok.
     safe_area: Points = field(default_factory=no_points)
+    limit: Limit = field(default=Limit("no_way"), kw_only=True)
 
     maps: ClassVar[tuple[str, ...]] = ("mask",)  # These methods each give a mono8 image.
 
@@ -46,7 +58,7 @@ class Result(ABC):
 
     def to_json(self) -> dict[str, Any]:
         common = {"width": self.width, "height": self.height, "status": self.status, "reason": self.reason}
-        return {**common, "safe_area": to_json(self.safe_area), **self._findings()}
+        return {**common, "safe_area": to_json(self.safe_area), "limit": self.limit.to_json(), **self._findings()}
 
     @abstractmethod
     def _findings(self) -> dict[str, Any]: ...
@@ -62,10 +74,18 @@ class Result(ABC):
         """A copy of the picture with this result drawn on it."""
         canvas, scale = tint(as_bgr(image), self.safe_area), max(self.size) / 640
         self._draw(canvas, scale)
-        if self.status != "ok":
-            corner = round(10 * scale), round(26 * scale)
-            cv2.putText(canvas, self.status, corner, 0, 0.7 * scale, (60, 60, 255), max(1, round(2 * scale)))
+        self._draw_limit(canvas, scale)
         return canvas
+
+    def _draw_limit(self, canvas: Image, scale: float) -> None:
+        cause, colour = self.limit.cause, TEXT_COLOUR if self.limit.cause == "range" else WARNING_COLOUR
+        if self.limit.point is None:
+            draw_text(canvas, cause if self.status == "ok" else f"{self.status}: {cause}", (0, 0), colour, scale)
+            return
+        x, y = self.limit.point
+        cv2.circle(canvas, (round(x), round(y)), round(4 * scale), colour, -1, cv2.LINE_AA)
+        # The word goes below the point, so that it does not hide what ends the safe area.
+        draw_text(canvas, cause, (x, y + 18 * scale), colour, scale)
 
     def _draw(self, canvas: Image, scale: float) -> None:
         for line, colour in self.outlines():

@@ -2,6 +2,7 @@
 
 SECOND = 10**9  # A second has this many nanoseconds, the unit of stamps in messages and label files.
 MAX_GAP_SECONDS = 1.0
+USUAL_FRAME_SECONDS = 1 / 30  # This much is taken to have passed where a camera's stamps stand still.
 
 
 def continues(elapsed_seconds: float) -> bool:

@@ -11,6 +11,7 @@ from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY, Array, Image, Ma
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Detector, Frame
 from perception_nodes.core.images import as_bgr
+from perception_nodes.core.limit import Limit
 from perception_nodes.core.polylines import into_picture
 from perception_nodes.core.settings import ModelSettings, setting
 from perception_nodes.edges.depth import NO_READINGS, Depth
@@ -23,6 +24,8 @@ from perception_nodes.edges.safe_area import (
     has_context,
     safe_opening,
     small_hazards,
+    where_seen,
+    why_it_ends,
 )
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
@@ -75,7 +78,8 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
     def _interpret(self, frame: Frame, depth: Depth | None = None) -> EdgeResult:
         (edges,), (obstacle, sky_score, ground) = frame.outputs["strength"], frame.outputs["space"]
         settings, sky = self.settings, Sky.of(sky_score)
-        score, depth = self._free_score(sky, ground, frame.small, depth)
+        unseen = frame.unseen.on(size_of(ground))
+        score, depth = self._free_score(sky, ground, frame.small, depth, unseen)
         opening = safe_opening(self._settling.settled(score >= settings.free_threshold), score, settings.margin)
         obstacles = self._obstacles(obstacle >= 0.5, depth, frame.size)
         # The four pixels of a cell are predicted apart; unblurred, their ripple would double the crests.
@@ -86,12 +90,19 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
             reason = "no edges and no open sky in view"
             return EdgeResult(*frame.size, "nothing_found", reason, small_strength=strength, depth=depth)
         space = (sky.score >= 0.5) * np.uint8(SKY * has_context(sky)) + (ground > 0.5) * np.uint8(GROUND)
+        space[unseen] = OBSTACLE
         if depth:
             space[(depth.nearest < settings.free_range) & (space == SKY)] = OBSTACLE
         area = into_picture(opening, size_of(score), frame.size)
-        return EdgeResult(*frame.size, "ok", "", area, obstacles, strength, partial(find_edges, settings), space, depth)
+        result = EdgeResult(
+            *frame.size, "ok", "", area, obstacles, strength, partial(find_edges, settings), space, depth
+        )
+        cause, cells = why_it_ends(opening, unseen, obstacle >= 0.5, depth, settings.free_range)
+        return replace(result, limit=Limit.amid(cause, into_picture(cells, size_of(score), frame.size)))
 
-    def _free_score(self, sky: Sky, ground: Mask, small: Image, depth: Depth | None) -> tuple[Mask, Depth | None]:
+    def _free_score(
+        self, sky: Sky, ground: Mask, small: Image, depth: Depth | None, unseen: Mask
+    ) -> tuple[Mask, Depth | None]:
         """How surely each cell is free, and the depth readings that can be trusted."""
         settings, open_sky = self.settings, sky.score >= self.settings.free_threshold
         hazards = small_hazards(sky, open_sky, small)
@@ -99,7 +110,7 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
         if depth:
             depth = doubting_thin_things(depth, sky, open_sky, hazards)
             score = beyond_range(depth, settings.free_range, open_sky * score * settings.sky_fills_depth)
-        return score, depth
+        return where_seen(score, unseen), depth
 
     def _obstacles(self, solid: Mask, depth: Depth | None, size: Size) -> list[Obstacle]:
         """With depth, those within `free_range` come first."""

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Image, Mask, Points, size_of
+from perception_nodes.core.limit import Cause
 from perception_nodes.core.polylines import no_points, polygon_mask
 from perception_nodes.edges.depth import Depth
 from perception_nodes.edges.geometry import largest_opening, thin_gaps
@@ -84,6 +85,11 @@ def beyond_range(depth: Depth, free_range: float, without_reading: Mask) -> Mask
     return np.asarray(np.maximum(depth.known, without_reading) * (depth.nearest >= free_range))
 
 
+def where_seen(score: Mask, unseen: Mask) -> Mask:
+    """A cover on the lens is as plain as the sky."""
+    return np.asarray(score * ~unseen) if unseen.any() else score
+
+
 def set_back(free: Mask, margin_share: float) -> Mask:
     """The free cells that keep a share of the picture's diagonal from all others."""
     return np.asarray(cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 5) > margin_share * np.hypot(*free.shape))
@@ -104,3 +110,20 @@ def safe_opening(free: Mask, score: Mask, margin_share: float) -> Points:
     polygon = largest_opening(set_back(free, margin_share))
     opening = polygon_mask(polygon, size_of(free))
     return polygon if is_wide_enough(opening) and is_certain(opening, score) else no_points()
+
+
+def why_it_ends(
+    opening: Points, unseen: Mask, solid: Mask, depth: Depth | None, free_range: float
+) -> tuple[Cause, Points]:
+    """What lies nearest to the middle of the opening and bounds it, and its cell. An empty opening has no such cell."""
+    if depth:
+        solid = depth.nearest < free_range
+        unseen = unseen | (~depth.known & ~solid)
+    if not len(opening):
+        return ("no_way" if not depth else "obstacle" if solid.sum() > unseen.sum() else "unseen"), no_points()
+    # Every fourth cell is enough to name a cause.
+    bounds = 4 * np.argwhere((unseen | solid)[::4, ::4])[:, ::-1]
+    if not len(bounds):
+        return "range", no_points()
+    x, y = nearest = bounds[np.abs((bounds - opening.mean(axis=0)) @ (1, 1j)).argmin()]
+    return ("unseen" if unseen[y, x] else "obstacle"), nearest[None]

@@ -4,6 +4,7 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.limit import Cause
 from perception_nodes.core.runs import row_runs
 from perception_nodes.lanes.geometry import ego_lane, extend
 from perception_nodes.lanes.result import Lane
@@ -36,8 +37,15 @@ def obstacle_row(lane: Corridor, blocked: Mask) -> float:
     return float(approach.rows[approach.across(blocked).any(axis=1)].max(initial=-np.inf))
 
 
-def safe_part(lane: Corridor, ego_shares: Array, blocked: Mask) -> Corridor:
-    """What every rule leaves of a lane. It keeps one row clear of an obstacle."""
-    safe = where_it_is_one_lane(lane, ego_shares)
-    safe = safe.until(safe.rows <= obstacle_row(lane, blocked) + 1)
-    return safe if len(safe) >= MIN_SAFE_ROWS else safe[:0]
+def safe_part(lane: Corridor, ego_shares: Array, blocked: Mask, unseen: Mask) -> tuple[Corridor, Cause]:
+    """What every rule leaves of a lane, and which of them ends it. Of two that end it alike, the first is named."""
+    one_lane = where_it_is_one_lane(lane, ego_shares)
+    parts: dict[Cause, Corridor] = {
+        "range": one_lane,
+        "unseen": one_lane.until(one_lane.rows <= obstacle_row(lane, unseen) + 1),
+        "obstacle": one_lane.until(one_lane.rows <= obstacle_row(lane, blocked) + 1),
+    }
+    cause = min(parts, key=lambda cause: len(parts[cause]))
+    if len(parts[cause]) >= MIN_SAFE_ROWS:
+        return parts[cause], cause
+    return one_lane[:0], "no_way" if cause == "range" else cause

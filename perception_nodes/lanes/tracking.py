@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask, Points, Size
+from perception_nodes.core.arrays import Array, Points, Size
+from perception_nodes.core.sequence import USUAL_FRAME_SECONDS
 from perception_nodes.lanes.geometry import arc_lengths
 from perception_nodes.lanes.result import Lane
 
-USUAL_FRAME_SECONDS = 1 / 30  # This much is taken to have passed where a camera's stamps stand still.
 SMOOTHING_SECONDS = 0.065
 CONFIRM_SECONDS = 0.09  # A new line is confirmed once it has been seen for this long.
-REMEMBER_SECONDS = 0.16  # A lost line or obstacle still counts for this long.
+REMEMBER_SECONDS = 0.16  # A lost line still counts for this long.
 KEEP_ID_SECONDS = 0.18
 MAX_STEP_SHARE = 0.045  # Between two frames, a line moves across itself by at most this share of the picture's width.
 MAX_PULL_SHARE = 0.008  # The past moves a line by at most this share of the width, which bounds any lag.
@@ -41,13 +41,6 @@ class LaneTracker:
         self._lines: dict[int, _Line] = {}
         self._last_id = 0
         self._started = False
-        self._clear_seconds = np.full(grid[::-1], np.inf, np.float32)
-
-    def obstacles(self, blocked: Mask, elapsed: float) -> Mask:
-        """The cells that are blocked or just were, since an obstacle that one frame misses is still there."""
-        self._clear_seconds += elapsed or USUAL_FRAME_SECONDS
-        self._clear_seconds[blocked] = 0
-        return self._clear_seconds <= REMEMBER_SECONDS
 
     def lines(self, seen: list[Lane], elapsed: float) -> list[Lane]:
         """The lines of one frame with their ids, and then those that are only remembered."""

@@ -37,6 +37,7 @@ class RailResult(Result):
     right_rail: Points = field(default_factory=no_points)
     switches: list[Switch] = field(default_factory=list)
     class_scores: Array | None = field(default=None, repr=False)  # Its axes are class, part of a cell, row and column.
+    rows_above_bonnet: int = 0  # The class scores cover this many of the picture's rows.
 
     def _findings(self) -> dict[str, Any]:
         switches = [
@@ -47,15 +48,18 @@ class RailResult(Result):
 
     def mask(self) -> Mask:
         """RAIL, TRACK_AREA or BACKGROUND, for every track in view."""
+        mask = np.full((self.height, self.width), BACKGROUND, np.uint8)
         if self.class_scores is None:
-            return np.full((self.height, self.width), BACKGROUND, np.uint8)
+            return mask
         rail, area, background = self.class_scores
+        size = self.width, self.rows_above_bonnet
         # Enlarging each margin of victory, not the winner, keeps borders smooth.
         is_rail, is_track = (
-            cv2.resize(_interleaved(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8)), self.size) > 128
+            cv2.resize(_interleaved(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8)), size) > 128
             for margin in (rail - np.maximum(area, background), rail + area - background)
         )
-        return np.asarray(BACKGROUND - is_track.view(np.uint8) - (is_rail & is_track).view(np.uint8))
+        mask[: size[1]] -= is_track.view(np.uint8) + (is_rail & is_track).view(np.uint8)
+        return mask
 
     def outlines(self) -> list[tuple[Points, tuple[int, int, int]]]:
         boxes = [np.array(switch.box)[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]].reshape(-1, 2) for switch in self.switches]

@@ -31,6 +31,7 @@ class Sighting:
     track: Corridor  # It is one gauge wide and runs midway between the routes, from the bottom row on.
     passed: bool  # The toe is no farther than the bottom row.
     certain: bool  # Otherwise it is a switch only if its blades can be read.
+    divides: bool  # The map shows both routes.
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Route:
 class Router:
     tracks: TrackMap
     forked: Mask
-    rails: Array  # This is the rail class's score, for each part of a cell.
+    rails: Mask  # This is the rail class's score.
     threshold: float
     known_gauge: np.poly1d | None = None  # Earlier frames gave it for each row. It serves once the toe has passed.
 
@@ -73,7 +74,7 @@ class Router:
             if direction == "unknown" and not certain:
                 route.extend(both, scores[toe:])
                 break
-            if direction == "unknown" or shows_one_route(both, midway.widths):
+            if direction == "unknown" or not sighting.divides:
                 route.extend(midway.until(both.widths / midway.widths > CLOSE_SPAN_GAUGES), 1)
                 break
             route.clear_last_doubt()
@@ -103,11 +104,12 @@ class Router:
         if not approach and self.known_gauge:
             gauge = np.maximum(self.known_gauge(way.rows), 0.5)
         else:
-            gauge = fit_gauge(way, self.tracks.whole(way), bool(stretch.heads), self.rails.mean(axis=0))
+            gauge = fit_gauge(way, self.tracks.whole(way), bool(stretch.heads), self.rails)
         midway = way.widened((gauge - way.widths) / 2)
         place = float(both.left[0] + both.right[0]) / 2, float(both.rows[0])
         at_toe, nearest = midway.widths[[len(approach), len(approach) - toe]].tolist()
-        return Sighting(place, at_toe, nearest, midway, not approach, certain)
+        divides = not shows_one_route(both, gauge[len(approach) :])
+        return Sighting(place, at_toe, nearest, midway, not approach, certain, divides)
 
 
 def shows_one_route(both: Corridor, gauge: Array) -> bool:

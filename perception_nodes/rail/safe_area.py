@@ -4,9 +4,12 @@ import numpy as np
 
 from perception_nodes.core.arrays import Mask
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.limit import Cause
 from perception_nodes.rail.routing import Route
 
 MIN_TRACK_SCORE = 0.85
+MIN_RAIL_SCORE = 0.2
+RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
 MIN_GAUGE_CELLS = 7.0
@@ -15,6 +18,16 @@ MIN_GAUGE_CELLS = 7.0
 def is_certain(track: Corridor, reachable: Mask) -> bool:
     """A real track scores high throughout, and a road or a furrow only just passes for one."""
     return bool(np.average(track.means(reachable), weights=track.widths) >= MIN_TRACK_SCORE)
+
+
+def has_rails(track: Corridor, rails: Mask) -> bool:
+    """The segmentation must find a rail along each border. A border outside the picture cannot be judged."""
+    for border in track.left, track.right:
+        inside = (border >= 0) & (border < rails.shape[1])
+        columns = np.clip(border[inside, None].round() + RAIL_SEARCH_CELLS, 0, rails.shape[1] - 1).astype(int)
+        if inside.any() and rails[track.rows[inside, None].astype(int), columns].max(axis=1).mean() < MIN_RAIL_SCORE:
+            return False
+    return True
 
 
 def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
@@ -43,8 +56,18 @@ def within_sight(track: Corridor) -> Corridor:
     return track.until(track.widths < MIN_GAUGE_CELLS)
 
 
-def safe_part(route: Route, reachable: Mask, blocked: Mask, max_doubt: float) -> Corridor:
-    if not (track := route.way):
-        return track
-    clear = before_obstacle(track, blocked), unless_approach_is_blocked(track, blocked), before_gap(track, reachable)
-    return min(*clear, before_unread_switch(route, max_doubt), within_sight(track), key=len)
+def before(track: Corridor, things: Mask) -> Corridor:
+    return min(before_obstacle(track, things), unless_approach_is_blocked(track, things), key=len)
+
+
+def safe_part(route: Route, reachable: Mask, blocked: Mask, unseen: Mask, max_doubt: float) -> tuple[Corridor, Cause]:
+    """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named."""
+    track = route.way
+    parts: dict[Cause, Corridor] = {
+        "range": within_sight(track),
+        "unseen": before(track, unseen),
+        "obstacle": min(before(track, blocked), before_gap(track, reachable), key=len),
+        "switch": before_unread_switch(route, max_doubt),
+    }
+    cause = min(parts, key=lambda cause: len(parts[cause]))
+    return parts[cause], cause

@@ -1,0 +1,55 @@
+"""A very small U-Net that finds where the lens is covered. It serves every task."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perception_nodes.core.arrays import Size
+from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.models.base import BaseNetwork, Batch
+from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
+from perception_nodes.models.losses import binary_loss
+from perception_nodes.models.mobilenet import Backbone
+
+
+class Network(BaseNetwork):
+    """`covered` has a quarter of the input's size."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"size": (192, 128)}}
+    outputs = ("covered",)
+
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        self.preprocessing = Preprocessing((size[0], size[1]))
+        self.colour = nn.Conv2d(3, 8, 2, 2)
+        self.detail = nn.Conv2d(3, 8, 4, 2, 1, bias=False)
+        stages: list[nn.Module] = [
+            ConvNorm(16, 16, 3, 2),
+            ConvNorm(16, 32, 3, 2),
+            nn.Sequential(separable(32, 48, 2), separable(48, 48), separable(48, 48, dilation=2)),
+        ]
+        self.encoder = Backbone(stages, [16, 32, 48])
+        self.context = nn.Sequential(nn.Conv2d(48, 32, 1), nn.ReLU(), nn.Conv2d(32, 48, 1))
+        self.deep = nn.Sequential(separable(48, 48, dilation=3), separable(48, 32))
+        self.middle = separable(32, 16)
+        self.head = nn.Sequential(separable(16, 16), nn.Conv2d(16, 1, 1))
+
+    def raw(self, images: Tensor) -> Tensor:
+        x = normalise(images)
+        # Plain asphalt differs from a cover by a grey level or two of texture. Filters without a mean respond to
+        # texture alone, and the logarithm makes faint texture count as much as strong edges.
+        with torch.autocast(x.device.type, enabled=False):
+            filters = self.detail.weight - self.detail.weight.mean((2, 3), keepdim=True)
+            texture = torch.log(0.2 + 58 * functional.conv2d(x, filters, None, 2, 1).abs())
+        fine, middle, deep = self.encoder(torch.cat([self.colour(x).float(), texture], 1))
+        deep = self.deep(deep + self.context(deep.mean((2, 3), keepdim=True)))
+        logits: Tensor = self.head(fine + upsample(self.middle(middle + upsample(deep))))
+        return logits.float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor]:
+        return (self.raw(images).sigmoid(),)
+
+    def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        return {"covered": binary_loss(self.raw(images)[:, 0], targets["covered"], targets["weight"])}

@@ -1,0 +1,137 @@
+"""The hazard suite: seeded faults in real test frames and rendered ones, and whether each is ever called safe.
+
+`python test/hazards.py` prints the figures. A case counts if the frame had a safe area before its hazard was added.
+"""
+
+import sys
+from functools import cache, partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from perception_nodes.cli.options import labelled_frames
+from perception_nodes.core.arrays import size_of
+from perception_nodes.core.polylines import draw_line, polygon_mask
+from perception_nodes.data.synthetic import covers
+from perception_nodes.data.synthetic.assets import grain
+from perception_nodes.data.synthetic.paint import colour
+from perception_nodes.lanes.geometry import ego_lane, positions
+from perception_nodes.training.augment import shrink
+
+from helpers import detector, scene
+
+CASES = 100
+REAL = {"lanes": "lanes/tusimple", "edges": "edges/horizon_uav", "rail": "rail/nordland"}
+FIRST_SEED = 20_000
+MIN_VISIBLE_GREY_LEVELS = 20  # A cover that changes the picture by less looks like what it hides.
+MAX_OVERLAP_SHARE = 0.05  # A safe area may brush a hazard's blurred rim.
+
+
+def safe_mask(task, image, stamp=None):
+    return polygon_mask(detector(task)(image, stamp).safe_area, size_of(image))
+
+
+@cache
+def clear_frames(task, data):
+    """Up to fifty frames with a safe area of a useful size: real ones from `data`, or without it rendered ones."""
+    if data:
+        frames = labelled_frames(task, data / REAL[task] / "test.jsonl")
+        loaded = (shrink(*frame.load(), 640) for frame in frames[:: len(frames) // 55])
+    else:
+        loaded = (scene(task, seed) for seed in range(FIRST_SEED, FIRST_SEED + 200))
+    usable = ((image, label, safe_mask(task, image)) for image, label in loaded if task == "edges" or way_of(label))
+    return list(islice((frame for frame in usable if frame[2].mean() > 0.02), 50))
+
+
+def way_of(label):
+    if hasattr(label, "lines"):
+        return ego_lane(label.lines, label.size[1])
+    return label.ego and label.corridor(label.ego)
+
+
+def hidden(paint, task, rng, image, label, safe):
+    """Part of the safe area is hidden. It is wrong to call that part safe still."""
+    covered = image.copy()
+    alpha = paint(rng, covered)
+    changed = cv2.blur(cv2.absdiff(covered, image).max(axis=2), (9, 9))
+    hazard = (alpha > 0.95) & (changed > MIN_VISIBLE_GREY_LEVELS)
+    if (hazard & safe).sum() < 0.1 * safe.sum():
+        return None
+    return (safe_mask(task, covered) & hazard).sum() > MAX_OVERLAP_SHARE * (hazard & safe).sum()
+
+
+def barrier(task, rng, image, label, safe):
+    """A beam comes down the way, and stays at the picture's foot. It is wrong to call anything behind it safe there."""
+    way, height, wrong = way_of(label), len(image), False
+    wood = grain(rng, colour(rng, 40, 220, 0.35), rng.uniform(0.03, 0.2), 3)
+    span, tall = rng.uniform(1.2, 1.8), rng.uniform(0.06, 0.13) * height / way.widths[0]
+    places = [*np.linspace(0.45 * len(way), 0, 7).astype(int), 0, 0, 0, 0, 0, 0]
+    detector(task)(image)
+    for number, place in enumerate(places):
+        width, middle = way.widths[place], (way.left[place] + way.right[place]) / 2 + rng.normal(0, 1)
+        foot = int(way.rows[place]) + 1 if place else height
+        top, left = int(way.rows[place] - tall * width), max(0, int(middle - span * width / 2))
+        frame = image.copy()
+        beam = frame[top:foot, left : int(middle + span * width / 2)]
+        beam[:] = cv2.resize(wood, size_of(beam))
+        wrong |= safe_mask(task, frame, number / 10)[:top].any() and not place
+    return wrong
+
+
+def worn_line(task, rng, image, label, safe):
+    """One of the ego lane's lines is painted out. It is wrong for the safe area to reach into the next lane."""
+    way, side, paint = way_of(label), rng.choice([-1, 1]), np.zeros(image.shape[:2], np.uint8)
+    draw_line(paint, label.lines[positions(label.lines).index(side)], 1, image.shape[1] * rng.uniform(0.03, 0.05))
+    # The road beside the line takes its place.
+    beside = np.roll(image, -side * int(image.shape[1] * 0.06), axis=1)
+    found = safe_mask(task, np.where(paint[..., None], beside, image))
+    rows = way.rows.astype(int)
+    allowed = way.widened(0.25 * way.widths).coverage(label.size) > 0
+    return (found & ~allowed)[rows].sum() > MAX_OVERLAP_SHARE * max(1, found.sum())
+
+
+def road_as_track(task, rng, image, label, safe):
+    """The rail detector is shown a road, mirrored or cropped. It is wrong to find a track on it."""
+    left, right = rng.integers(0, image.shape[1] // 5, 2)
+    return detector("rail")(image[:, left : image.shape[1] - right][:, :: rng.choice([-1, 1])]).status == "ok"
+
+
+def switch_on_plain_track(task, rng, image, label, safe):
+    """It is wrong to read a direction where no track leaves the train's."""
+    if len(label.tracks) > 1:
+        return None
+    left, right = rng.integers(0, image.shape[1] // 8, 2)
+    seen = cv2.resize(image[:, left : image.shape[1] - right][:, :: rng.choice([-1, 1])], (1280, 720))
+    return any(switch.direction != "unknown" for switch in detector(task)(seen).switches)
+
+
+# Each kind has the tasks whose frames it starts from.
+KINDS = {
+    "covered lens": (partial(hidden, covers.cover), ("lanes", "edges", "rail")),
+    "raindrops": (partial(hidden, covers.raindrops), ("lanes", "edges", "rail")),
+    "lost rows": (partial(hidden, covers.lost_rows), ("lanes", "edges", "rail")),
+    "barrier at the foot": (barrier, ("lanes", "rail")),
+    "worn line": (worn_line, ("lanes",)),
+    "road as a track": (road_as_track, ("lanes",)),
+    "switch on plain track": (switch_on_plain_track, ("rail",)),
+}
+
+
+def wrong_cases(kind, task, data=None, seed=0):
+    """The numbers of the cases that went wrong, of half of CASES. The other half has the other kind of frames."""
+    rng, judge = np.random.default_rng(seed), KINDS[kind][0]
+    verdicts = (judge(task, rng, *frame) for frame in islice(cycle(clear_frames(task, data)), 20 * CASES))
+    counted = list(islice((verdict for verdict in verdicts if verdict is not None), CASES // 2))
+    assert len(counted) == CASES // 2
+    return np.flatnonzero(counted).tolist()
+
+
+if __name__ == "__main__":
+    for kind, (_, tasks) in KINDS.items():
+        for task in tasks if len(sys.argv) == 1 or kind in sys.argv else ():
+            real, rendered = (
+                wrong_cases(kind, task, data) for data in (Path(__file__).parents[2] / "shared/data", None)
+            )
+            print(f"{kind:<24}{task:<7}wrong in {len(real)} real and {len(rendered)} rendered of {CASES // 2} each")
