@@ -83,7 +83,9 @@ def barrier(task, rng, image, label, safe):
 def worn_line(task, rng, image, label, safe):
     """One of the ego lane's lines is painted out. It is wrong for the safe area to reach into the next lane."""
     way, side, paint = way_of(label), rng.choice([-1, 1]), np.zeros(image.shape[:2], np.uint8)
-    draw_line(paint, label.lines[positions(label.lines).index(side)], 1, image.shape[1] * rng.uniform(0.03, 0.05))
+    draw_line(
+        paint, label.lines[positions(label.lines, label.size).index(side)], 1, image.shape[1] * rng.uniform(0.03, 0.05)
+    )
     # The road beside the line takes its place.
     beside = np.roll(image, -side * int(image.shape[1] * 0.06), axis=1)
     found = safe_mask(task, np.where(paint[..., None], beside, image))

@@ -69,7 +69,7 @@ def test_an_obstacle_stands_where_it_is_put():
 
 
 def test_curved_labels_survive_their_file(tmp_path):
-    scenes = [scene("lanes", FIRST_TOUR_SEED + seed, (240, 180)) for seed in range(1, 16, 2)]
+    scenes = [scene("lanes", FIRST_TOUR_SEED + seed, (240, 180)) for seed in range(0, 60, 5)]
     assert any(label.edges for _, label in scenes)
     write_labels(tmp_path / "labels.jsonl", scenes)
     for frame, (_, label) in zip(read_labels(tmp_path / "labels.jsonl", Label), scenes, strict=True):

@@ -6,11 +6,17 @@ import pytest
 from perception_nodes import LaneDetector
 from perception_nodes.core.arrays import IGNORE
 from perception_nodes.core.limit import Limit
-from perception_nodes.lanes.labels import Label
+from perception_nodes.core.polylines import polygon_mask
+from perception_nodes.data.synthetic.paint import noise
+from perception_nodes.lanes.data.camera import Camera
+from perception_nodes.lanes.data.course import Course
+from perception_nodes.lanes.data.styles import make_world
+from perception_nodes.lanes.geometry import lane_mask, positions
+from perception_nodes.lanes.labels import EGO, Label
 from perception_nodes.lanes.model.targets import STRIDE, WARPS, targets
 
 from exact import as_lane_outputs, with_exact_maps
-from helpers import scene
+from helpers import is_simple, scene
 
 WIDTH, HEIGHT = WARPS.size
 ROAD = (-1.0, 1.0, 3.0)
@@ -101,3 +107,97 @@ def test_the_lane_may_begin_beyond_a_dark_dashboard_and_beyond_no_other_cover(gr
     result = detect(road(), image=image, covered=covered)
     assert bool(len(result.safe_area)) == is_safe
     assert (result.safe_area[:, 1] < HEIGHT * 27 / 32).all()
+
+
+def safe_mask(result):
+    return polygon_mask(result.safe_area, WARPS.size)
+
+
+def bend(along, camera):
+    """The label of a toy's track that turns right by half a circle."""
+    world = make_world(0, Course.of([(0.6, 0), (0.4 * np.pi, -1 / 0.4), (3, 0)]), 0.3, "track", (0, 0))
+    return world.render(world.course.pose(along), camera)[1]
+
+
+@pytest.mark.parametrize(
+    ("along", "camera", "lines"),
+    [(0.7, Camera(WARPS.size, 60, 0.12, 0.45), 1), (0.25, Camera(WARPS.size, 150, 0.25, 0.8, fisheye=True), 2)],
+    ids=["the inner line is out of view", "the lane comes back down the picture"],
+)
+def test_the_area_follows_a_hairpin(along, camera, lines, detect):
+    label = bend(along, camera)
+    result, lane = detect(targets(label, np.ones((HEIGHT, WIDTH), bool))), label.way == EGO
+    assert len(result.ego_lines) == lines
+    assert safe_mask(result)[lane].mean() > 0.9
+    assert lane[safe_mask(result)].mean() > 0.98
+    assert is_simple(result.safe_area)
+
+
+def test_a_line_that_should_be_in_view_and_is_not_leaves_nothing(detect):
+    narrow = road((-0.4, 0.4))["ego"]
+    assert not len(detect(road((-0.4,)) | {"ego": narrow}).safe_area)
+    result = detect(road((-0.4, 1.2)) | {"ego": narrow})
+    assert ([lane.position for lane in result.lanes], result.has_ego_lane) == ([-1, 2], False)
+
+
+def test_the_area_stays_within_the_ego_map_where_the_lines_are_wider(detect):
+    found = safe_mask(detect(road((-1.0, 1.0)) | {"ego": road((-1.0, 0.8))["ego"]}))
+    assert np.flatnonzero(found[-1]).max() == pytest.approx(WIDTH / 2 + 0.8 * 0.6 * HEIGHT, abs=4)
+
+
+def test_a_lane_does_not_grow_by_its_neighbour_even_if_the_network_says_so(detect):
+    assert len(detect(road((-0.4, 0.4, 1.2)), 0.0).safe_area)
+    results = [detect(road((-0.4, 1.2)), number / 2) for number in range(1, 12)]
+    assert [result.has_ego_lane for result in results] == [False] * 9 + [True] * 2
+
+
+def test_nor_does_it_grow_to_the_pictures_border(detect):
+    detect(road((-0.4, 0.4)), 0.0)
+    wide = road((-0.4,)) | {"ego": road((-0.4, 9.0))["ego"]}
+    assert not any(len(detect(wide, number / 10).safe_area) for number in range(1, 10))
+
+
+def test_a_new_line_counts_at_once_if_the_ego_map_ends_there(detect):
+    detect(road((-0.4,)), 0.0)
+    assert [lane.position for lane in detect(road((-0.4, 0.4, 1.2)), 0.03).lanes] == [-1, 1]
+
+
+def test_the_ego_map_tells_the_sides_where_both_lines_lean_one_way(detect):
+    sides = [np.array([[x, HEIGHT - 1.0], [x + 120, 0]]) for x in (40, 170)]
+    label = Label(np.full((HEIGHT, WIDTH), IGNORE, np.uint8), sides, np.zeros(0), way=lane_mask(*sides, WARPS.size))
+    assert positions(sides, WARPS.size) == [-2, -1]
+    assert [lane.position for lane in detect(targets(label, np.ones((HEIGHT, WIDTH), bool))).lanes] == [-1, 1]
+
+
+def test_nothing_is_safe_beyond_a_gap_in_the_ego_map_or_on_a_bonnet(detect):
+    maps = road()
+    maps["ego"][48:52] = maps["ego"][58:] = 0
+    assert detect(maps).safe_area[:, 1].max() / STRIDE == pytest.approx(57, abs=1.1)
+    assert reach(detect(maps)) > 51
+
+
+def test_the_area_does_not_float_beyond_a_stretch_that_is_half_lane(detect):
+    maps = road()
+    maps["ego"][50:, : WIDTH // 2 // STRIDE] = 0
+    assert not len(detect(maps).safe_area)
+
+
+def test_a_hedge_along_a_trail_is_left_out_and_does_not_end_it(detect):
+    maps = road((-1.0, 1.0))
+    maps["blocked"] = 1 - road((-1.0, 0.8))["ego"] > 0.9
+    maps["blocked"][:, : WIDTH // 2 // STRIDE] = 0
+    assert not len(detect(maps).safe_area)
+    found = safe_mask(detect(maps | {"edge": maps["edge"] + 1}))
+    assert found[int(0.65 * HEIGHT)].any()
+    assert not found[2::STRIDE, 2::STRIDE][maps["blocked"]].any()
+
+
+def test_any_maps_give_a_simple_polygon_or_none(detect):
+    rng, polygons = np.random.default_rng(0), 0
+    for _ in range(60):
+        maps = road(np.sort(rng.uniform(-2.5, 2.5, 3)))
+        maps["ego"] = np.clip(maps["ego"] + 0.25 * noise(rng, (WIDTH // STRIDE, HEIGHT // STRIDE), 4, 2), 0, 1)
+        if len(polygon := detect(maps).safe_area):
+            polygons += 1
+            assert is_simple(polygon.round(2))
+    assert polygons > 20

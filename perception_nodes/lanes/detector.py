@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from perception_nodes.core.arrays import size_of
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Frame
@@ -11,10 +9,10 @@ from perception_nodes.core.ground_detector import GroundDetector, GroundSettings
 from perception_nodes.core.obstacle_memory import ObstacleMemory
 from perception_nodes.core.polylines import into_picture
 from perception_nodes.core.settings import setting
-from perception_nodes.lanes.geometry import positions
+from perception_nodes.lanes.ego import LaneMemory, number_lines
 from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import LaneResult
-from perception_nodes.lanes.safe_area import MIN_EGO_SHARE, between_seen_lines, safe_part
+from perception_nodes.lanes.safe_area import safe_area
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
 
@@ -38,28 +36,23 @@ class LaneDetector(GroundDetector[Settings, LaneResult]):
 
     def _start_sequence(self) -> None:
         self._tracker: LaneTracker | None = None
-        self._obstacles = ObstacleMemory()
+        self._obstacles, self._lane_memory = ObstacleMemory(), LaneMemory()
 
     def _interpret(self, frame: Frame) -> LaneResult:
         maps = LaneMaps.of(frame.outputs)
         grid = size_of(maps.line)
         self._tracker = self._tracker or LaneTracker(grid)
         blocked = self._obstacles.update(maps.blocked >= self.settings.obstacle_threshold, frame.elapsed)
-        seen = trace_lines(replace(maps, line=maps.line * ~frame.unseen.on(grid)), self.settings.min_confidence)[
-            :MAX_LINES
-        ]
-        lines = list(filter(self._tracker.confirmed, self._tracker.lines(seen, frame.elapsed)))[:MAX_LINES]
+        if (unseen := frame.unseen.on(grid)).any():
+            maps = replace(maps, line=maps.line * ~unseen, ego=maps.ego * ~unseen)
+        seen = trace_lines(maps, self.settings.min_confidence)
+        lines = self._tracker.lines(seen[:MAX_LINES], frame.elapsed)[:MAX_LINES]
+        sides = number_lines(lines, maps.ego, self._tracker.confirmed)
         if not lines:
             return LaneResult(*frame.size, "nothing_found", "no lane line in view")
-        for line, position in zip(lines, positions([line.points for line in lines], grid), strict=True):
-            line.position = position
-        lines.sort(key=lambda line: line.position)
         in_picture = [replace(line, points=into_picture(line.points, grid, frame.size)) for line in lines]
         result = LaneResult(*frame.size, "ok", lanes=in_picture)
-        if lane := between_seen_lines(lines, grid[1]):
-            ego_shares = lane.means(maps.ego)
-            safe, cause = safe_part(lane, ego_shares, blocked, frame.unseen.in_the_way(grid))
-            result.has_ego_lane = bool(safe or np.average(ego_shares, weights=lane.widths) >= MIN_EGO_SHARE)
-            result.safe_area = safe.polygon(grid, frame.size)
-            result.limit = (safe or lane).limit(cause, len(safe), grid, frame.size)
+        if not self._lane_memory.doubts(sides, lines, maps.ego, frame.elapsed):
+            safe = safe_area(sides, maps.ego, blocked, frame.unseen.in_the_way(grid), frame.size)
+            result.safe_area, result.limit, result.has_ego_lane = safe.polygon, safe.limit, safe.is_ego_lane
         return result

@@ -1,17 +1,20 @@
 """Which lines bound the vehicle's own lane. Their geometry proposes, and the network's ego map decides."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask, size_of
-from perception_nodes.lanes.geometry import positions
+from perception_nodes.core.arrays import Array, Mask, Points, size_of
+from perception_nodes.lanes.geometry import arc_lengths, positions
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import values_at
 
 BESIDE_CELLS = (1.5, 4.0)  # The ego map is read this far from a line. The second reaches over broad tape.
 MIN_EGO_BESIDE = 0.5  # The ego map must reach this along a quarter of a line for the line to bound the lane.
 GEOMETRY_WEIGHT = 0.3  # The ego map must favour other lines by this much to overrule the geometry.
+MIN_VANISHED_HEIGHTS = 0.35  # A line longer than this share of the picture's height cannot leave it at once.
+DOUBT_SECONDS = 5.0  # After this long, two lanes are taken to have merged.
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,61 @@ class Sides:
     left: Lane | None
     right: Lane | None
 
+    @property
+    def points(self) -> tuple[Points | None, Points | None]:
+        return (self.left.points if self.left else None), (self.right.points if self.right else None)
 
-def number_lines(lines: list[Lane], ego: Mask) -> Sides:
-    """Give each line its position, and sort them from left to right. They have equal numbers of points.
 
-    A line that the ego lane does not reach is beyond one that is missing, so it is numbered from 2.
+class LaneMemory:
+    """A lane does not grow just because one of its lines is lost, even where the ego map says that it does."""
+
+    def __init__(self) -> None:
+        self._before = Sides(None, None)
+        self._seconds = 0.0
+
+    def doubts(self, sides: Sides, lines: list[Lane], ego: Mask, elapsed: float) -> bool:
+        """Whether one side has stayed, and the other has vanished from the middle of the picture.
+
+        That lasts while the line is remembered, and then for as long as the ego map reaches across its last place.
+        """
+        self._seconds += elapsed
+        confidences = {line.id: line.confidence for line in lines}
+        before, now = (self._before.left, self._before.right), (sides.left, sides.right)
+        for side in (0, 1) if self._seconds < DOUBT_SECONDS else ():
+            lost, other, stayed = before[side], before[1 - side], now[1 - side]
+            if not (lost and other and stayed) or stayed.id != other.id or confidences.get(lost.id):
+                continue
+            # A line that leaves the picture, as in a bend, has dwindled before it is lost.
+            if arc_lengths(lost.points)[-1] < MIN_VANISHED_HEIGHTS * len(ego):
+                continue
+            if (lost.id in confidences and not now[side]) or _ego_beside([lost], ego)[side, 0] >= MIN_EGO_BESIDE:
+                return True
+        if sides.left or sides.right:
+            self._before, self._seconds = sides, 0.0
+        return False
+
+
+def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]) -> Sides:
+    """Sort lines from left to right, in place, and give each its position. They have equal numbers of points.
+
+    A line that is not `confirmed` yet is dropped, unless the ego map confirms it by ending there. A line that the ego
+    lane does not reach is beyond one that is missing, so it is numbered from 2.
     """
-    for line, position in zip(lines, positions([line.points for line in lines], size_of(ego)), strict=True):
-        line.position = position
-    lines.sort(key=lambda line: line.position)
+    if not lines:
+        return Sides(None, None)
     on_left, on_right = _ego_beside(lines, ego)
+    kept = [
+        index
+        for index, line in enumerate(lines)
+        if confirmed(line) or abs(on_left[index] - on_right[index]) > MIN_EGO_BESIDE
+    ]
+    places = dict(zip(kept, positions([lines[index].points for index in kept], size_of(ego)), strict=True))
+    kept.sort(key=lambda index: places[index])
+    lines[:], on_left, on_right = [lines[index] for index in kept], on_left[kept], on_right[kept]
     # In a tight bend, or seen from above, a line's direction does not tell on which side it passes the vehicle.
     as_left_side = np.concatenate([[0], on_right - on_left, [0]])
     fits = as_left_side[:-1] - as_left_side[1:]
-    fits[sum(line.position < 0 for line in lines)] += GEOMETRY_WEIGHT
+    fits[sum(place < 0 for place in places.values())] += GEOMETRY_WEIGHT
     split = int(fits.argmax())
     left_bounds = split > 0 and on_right[split - 1] >= MIN_EGO_BESIDE
     right_bounds = split < len(lines) and on_left[split] >= MIN_EGO_BESIDE

@@ -1,51 +1,118 @@
-"""The rules that make a lane safe: both its lines are seen, it is one lane, and nothing stands in it."""
+"""The rules that make a lane safe: lines bound it, it is one lane, nothing stands in it, and all of it is seen.
 
+Each works on masks of the network's grid, so a lane may bend any way. A higher row is farther away, whichever way the
+lane runs, so a rule ends the area at a row.
+"""
+
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask
-from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.limit import Cause
+from perception_nodes.core.arrays import Array, Mask, Points, Size, size_of
+from perception_nodes.core.limit import Cause, Limit
+from perception_nodes.core.polylines import into_picture, no_points, rescale
 from perception_nodes.core.runs import row_runs
-from perception_nodes.lanes.geometry import ego_lane, extend
-from perception_nodes.lanes.result import Lane
+from perception_nodes.lanes.ego import Sides
+from perception_nodes.lanes.geometry import lane_mask
 
 MIN_SAFE_ROWS = 3
-MAX_BONNET_SHARE = 0.5  # The safe area must begin within this share of the lane's rows.
-MIN_EGO_SHARE = 0.65  # The network must take this share of a row's cells for the ego lane.
+MIN_EGO_SCORE = 0.5
+MIN_EGO_SHARE = 0.75  # The network must take this share of a row's cells for the ego lane.
+# These shares of a lane's width, at each side, may hold a hedge or a wing mirror without ending the safe area.
+MARGIN_SHARES = {"marking": 0.04, "edge": 0.15, None: 0.04}
+BONNET_RIM_ROWS = 4  # A bonnet is curved, so this many rows show both it and the road.
+MAX_EGO_ON_BONNET = 0.12
+FINE = 4  # The outline is drawn on a grid that is this much finer than the network's.
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
-def between_seen_lines(lanes: list[Lane], height: int) -> Corridor | None:
-    """The lane between lines -1 and +1. A line that is only remembered must not bound a safe area."""
-    lane = ego_lane([line.points for line in lanes if abs(line.position) == 1 and line.confidence], height)
-    return lane if lane and len(lane) >= MIN_SAFE_ROWS else None
+@dataclass(frozen=True)
+class SafeArea:
+    polygon: Points
+    limit: Limit
+    is_ego_lane: bool  # The lines bound one lane, even if something stands in it.
 
 
-def where_it_is_one_lane(lane: Corridor, ego_shares: Array) -> Corridor:
-    """The longest stretch that the network's own ego map agrees with.
-
-    Were a line missed, the next two would span two lanes, of which the map would cover half. The stretch need not
-    begin on the first row, because the map fades where the lane begins, and lines may run on over a bonnet.
-    """
-    runs = [run for run in row_runs(ego_shares[None] >= MIN_EGO_SHARE)[0] if run[0] <= MAX_BONNET_SHARE * len(lane)]
-    return lane[slice(*max(runs, key=lambda run: run[1] - run[0], default=(0, 0)))]
-
-
-def obstacle_row(lane: Corridor, blocked: Mask) -> float:
-    """The row of the nearest obstacle's foot. What stands before the lines begin blocks the way too."""
-    left, right = (extend(side, len(blocked)) for side in lane.sides)
-    approach = Corridor.of(left, right, len(blocked))
-    return float(approach.rows[approach.across(blocked).any(axis=1)].max(initial=-np.inf))
-
-
-def safe_part(lane: Corridor, ego_shares: Array, blocked: Mask, unseen: Mask) -> tuple[Corridor, Cause]:
+def safe_area(sides: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) -> SafeArea:
     """What every rule leaves of a lane, and which of them ends it. Of two that end it alike, the first is named."""
-    one_lane = where_it_is_one_lane(lane, ego_shares)
-    parts: dict[Cause, Corridor] = {
-        "range": one_lane,
-        "unseen": one_lane.until(one_lane.rows <= obstacle_row(lane, unseen) + 1),
-        "obstacle": one_lane.until(one_lane.rows <= obstacle_row(lane, blocked) + 1),
-    }
-    cause = min(parts, key=lambda cause: len(parts[cause]))
-    if len(parts[cause]) >= MIN_SAFE_ROWS:
-        return parts[cause], cause
-    return one_lane[:0], "no_way" if cause == "range" else cause
+    grid = size_of(ego)
+    core, is_ego = core_of(sides, grid), ego >= MIN_EGO_SCORE
+    first, last = rows_of_one_lane(core, is_ego | blocked, is_ego)
+    if first >= 0 and not begins_at_vehicle(core, ego, first):
+        first = last = -1
+    if first >= 0:  # Over the bonnet the vehicle drives straight to where the lane begins, whatever stands beside that.
+        core[first:] &= core[first - 1] & (is_ego | blocked)[first - 1]
+    ends: dict[Cause, int] = {"obstacle": row_before(core, blocked), "unseen": row_before(core, unseen), "range": last}
+    cause = max(ends, key=lambda cause: ends[cause])
+    polygon = no_points()
+    if first - ends[cause] + 1 >= MIN_SAFE_ROWS:
+        polygon = outline(sides, np.where(blocked | unseen, np.float32(0), ego), first, ends[cause], size)
+    if not len(polygon) and (cause == "range" or (first < 0 and not ends[cause] > 0.5 * grid[1])):
+        return SafeArea(polygon, Limit("no_way"), False)
+    row = min(ends[cause], grid[1] - 1)
+    columns = np.flatnonzero(core[row])
+    where = into_picture(np.column_stack([columns, np.full(len(columns), row)]), grid, size)
+    return SafeArea(polygon, Limit.amid(cause, where), first - last + 1 >= MIN_SAFE_ROWS)
+
+
+def core_of(sides: Sides, grid: Size) -> Mask:
+    """The lane less its margins. Without a line on one side it reaches the picture's border there."""
+    lane = lane_mask(*sides.points, grid)
+    from_left = np.cumsum(lane, axis=1, dtype=np.float32)
+    left, right = (MARGIN_SHARES[line.kind] if line else 0 for line in (sides.left, sides.right))
+    widths = from_left[:, -1:]
+    # Where a line runs across the picture, the cells on it are margin too.
+    inside = cv2.erode(lane, _SQUARE[:, :1]).view(bool)
+    return np.asarray(inside & (from_left > 0.5 + left * widths) & (from_left < 0.5 + (1 - right) * widths))
+
+
+def rows_of_one_lane(core: Mask, may_be_ego: Mask, is_ego: Mask) -> tuple[int, int]:
+    """The nearest and the farthest row of the first stretch that the network's own ego map agrees with.
+
+    Were a line missed, the lane would reach to the next line or to the picture's border, and the map would cover only
+    a part of it. The stretch need not begin on the lowest row, which may show a bonnet. Without one, both are -1.
+    """
+    cells, agreed = _three_rows(core), _three_rows(core & may_be_ego)
+    good = (agreed >= MIN_EGO_SHARE * cells) & core.any(axis=1)
+    runs = [(top, end) for top, end in row_runs(good[None])[0] if end - top >= MIN_SAFE_ROWS and is_ego[top:end].any()]
+    return (runs[-1][1] - 1, runs[-1][0]) if runs else (-1, -1)
+
+
+def begins_at_vehicle(core: Mask, ego: Mask, nearest_row: int) -> bool:
+    """Whether all below a stretch can be a bonnet. Where the ego map shows some lane there, the stretch would float."""
+    below = np.s_[nearest_row + 1 + BONNET_RIM_ROWS :]
+    return bool(ego[below][core[below]].sum() <= MAX_EGO_ON_BONNET * np.count_nonzero(core[below]))
+
+
+def _three_rows(cells: Mask) -> Array:
+    """Counts over each row and its neighbours. One row alone may lie on broad tape, where the lane turns."""
+    return np.convolve(np.count_nonzero(cells, axis=1), (1, 1, 1), "same")
+
+
+def row_before(core: Mask, hazard: Mask) -> int:
+    """The last row in front of the nearest hazard in the lane, with one to spare. It is -2 without any."""
+    rows = np.flatnonzero((core & hazard).any(axis=1))
+    return int(rows[-1]) + 2 if len(rows) else -2
+
+
+def outline(sides: Sides, ego: Mask, nearest_row: int, farthest_row: int, size: Size) -> Points:
+    """The part between two rows that is both between the lines and in the ego map, and connected to its near end."""
+    grid = size_of(ego)
+    fine = FINE * grid[0], FINE * grid[1]
+    left, right = (None if line is None else rescale(line, grid, fine) for line in sides.points)
+    area = lane_mask(left, right, fine)
+    area &= cv2.resize(ego, fine) >= MIN_EGO_SCORE
+    area[: FINE * farthest_row] = area[FINE * (nearest_row + 1) :] = 0
+    # Without its necks of a pixel or two, an outline cannot touch itself.
+    contours = cv2.findContours(
+        cv2.morphologyEx(area, cv2.MORPH_OPEN, _SQUARE), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )[0]
+    at_start = [each for each in contours if each[:, 0, 1].max() >= FINE * (nearest_row + 1 - MIN_SAFE_ROWS)]
+    if not at_start:
+        return no_points()
+    corners = cv2.approxPolyDP(max(at_start, key=cv2.contourArea), 0.9, True)[:, 0]
+    if np.ptp(corners[:, 1]) < FINE * (MIN_SAFE_ROWS - 1) or len(np.unique(corners @ (1, 1j))) < max(3, len(corners)):
+        return no_points()
+    # The outermost pixels stand for the picture's border.
+    return np.asarray(corners * np.subtract(size, 1) / np.subtract(fine, 1))

@@ -1,6 +1,7 @@
 """From the network's maps to lines: start where a line is certain and follow it both ways, in any direction."""
 
 import math
+from dataclasses import replace
 from itertools import permutations
 
 import cv2
@@ -13,6 +14,8 @@ from perception_nodes.lanes.result import Lane
 
 MIN_FOLLOW_SCORE = 0.2  # A line goes on while its score reaches this.
 MIN_END_SCORE = 0.4  # It ends where its score last reached this.
+MIN_DIRECTION_LENGTH = 0.5
+EDGE_GAIN = 2.0
 RIDGE_CELLS = 0.9  # This is the standard deviation of a line's ridge.
 STEP_CELLS = 1.5
 MAX_GAP_STEPS = 5
@@ -29,6 +32,7 @@ Step = tuple[float, float, float]  # It is x, y and the line's score there.
 
 def trace_lines(maps: LaneMaps, min_confidence: float) -> list[Lane]:
     """The lines on the grid, the strongest first. They have no position or id yet."""
+    maps = replace(maps, line=_with_vague_edges(maps))
     field = _Field(maps)
     seeds = cv2.blur(maps.line, (3, 3)) * field.on_crest
     # Blurred, a thin ridge is about two thirds as high.
@@ -47,6 +51,14 @@ def trace_lines(maps: LaneMaps, min_confidence: float) -> list[Lane]:
     return [_as_lane(trace, maps.edge) for trace in _join_corners(traces)]
 
 
+def _with_vague_edges(maps: LaneMaps) -> Mask:
+    """The side of a trail has no exact place, so its ridge is broad and low. It is raised where the ego lane ends."""
+    if maps.edge is None:
+        return maps.line
+    ego = cv2.blur(maps.ego, (5, 3))
+    return np.asarray(np.minimum(1, maps.line * (1 + 4 * EDGE_GAIN * ego * (1 - ego) * maps.edge**2)))
+
+
 class _Field:
     """The maps, as following a line needs them."""
 
@@ -57,6 +69,8 @@ class _Field:
         # A cell's middle is up to half a diagonal off the crest, and its score is lower by that.
         off_crest = np.minimum(self.to_x**2 + self.to_y**2, 0.5)
         self.on_crest = off_crest < 0.5
+        # Where two lines meet, the direction is the mean of theirs, which is short and leads from one into the other.
+        self.steers = (maps.line >= MIN_FOLLOW_SCORE / 2) & (cv2.magnitude(cos, sin) >= MIN_DIRECTION_LENGTH)
         self.crest = np.minimum(1, maps.line * np.exp(off_crest / (2 * RIDGE_CELLS**2)))
         self.taken = np.zeros(maps.line.shape, np.uint8)
 
@@ -65,6 +79,7 @@ class _Field:
         # This loop is hot, so it uses plain numbers and no attributes.
         crest, taken, to_x, to_y = self.crest.item, self.taken.item, self.to_x.item, self.to_y.item
         along_x, along_y, (height, width) = self.along_x.item, self.along_y.item, self.crest.shape
+        steers = self.steers.item
         x, y, right, bottom = float(column), float(row), width - 0.5, height - 0.5
         dx, dy = sense * along_x(row, column), sense * along_y(row, column)
         steps, gap, score = list[Step](), 0, 0.0
@@ -75,7 +90,7 @@ class _Field:
             cell = int(y + 0.5) * width + int(x + 0.5)
             score = crest(cell)
             # Off the ridge the vectors mean nothing, so a gap is crossed straight.
-            if score >= MIN_FOLLOW_SCORE / 2:
+            if steers(cell):
                 tx, ty = along_x(cell), along_y(cell)
                 aside = (cell // width + to_y(cell) - y) * tx - (cell % width + to_x(cell) - x) * ty
                 aside = 1.5 if aside > 1.5 else -1.5 if aside < -1.5 else aside
@@ -83,7 +98,7 @@ class _Field:
                 if -0.5 < x < right and -0.5 < y < bottom:
                     cell = int(y + 0.5) * width + int(x + 0.5)
                     score, tx, ty = crest(cell), along_x(cell), along_y(cell)
-                if score >= MIN_FOLLOW_SCORE:
+                if score >= MIN_FOLLOW_SCORE and steers(cell):
                     dx, dy = (tx, ty) if tx * dx + ty * dy > 0 else (-tx, -ty)
             if taken(cell):
                 break

@@ -24,7 +24,7 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     if len(rows) >= 16:
         if rng.random() < 0.08:
             wear_line_away(rng, image, label)
-        if rng.random() < 0.15:
+        if rng.random() < 0.2:
             _paint_symbol(rng, image, label)
         if rng.random() < 0.12:
             cast_sunlight(rng, image, rows[0] - 0.08 * len(rows), label.space)

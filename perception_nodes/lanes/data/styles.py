@@ -105,7 +105,7 @@ def _surface(
         layers.append(Layer(np.concatenate(kerbs), colour(rng, 70, 190, 0.04), 0.15))
     if not plain and rng.random() < 0.4:  # Ruts, tyre marks, stains and patches are all clear ground.
         starts = np.sort(rng.uniform(0, course.length, int(course.length / lane_width / 3) + 1))
-        length, width = lane_width * rng.uniform((0.2, 0.05), (1.5, 0.5))
+        length, width = lane_width * rng.uniform((0.15, 0.12), (0.8, 0.45))
         marks = np.concatenate(
             [strips(starts[k::2], length, rng.uniform(right + width, left - width + 1e-3), width) for k in (0, 1)]
         )
@@ -124,6 +124,8 @@ def _paint(
     outer_colour, inner_colour = (
         [white, yellow, other][rng.choice(3, p=odds)] for odds in [(0.5, 0.35, 0.15) if tape else (0.8, 0.2, 0)] * 2
     )
+    if tone > 130:  # Nobody would mark a pale floor in pale yellow.
+        yellow[0] *= 0.3
     width = lane_width * (rng.uniform(0.04, 0.2) if tape else rng.uniform(0.025, 0.055))
     period = lane_width * (rng.uniform(0.25, 1.2) if tape else rng.uniform(0.8, 3.5))
     dash = period * (rng.uniform(0.45, 0.75) if tape else rng.uniform(0.3, 0.6))

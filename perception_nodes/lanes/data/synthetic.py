@@ -19,9 +19,9 @@ FIRST_TOUR_SEED = 1_000_000
 def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Image, Label]:
     """One seed is one drive; `time` is seconds into it.
 
-    Seeds below FIRST_TOUR_SEED give main roads. From there on, three in four are tours, with tight bends.
+    Seeds below FIRST_TOUR_SEED give main roads. From there on, three in five are tours, with tight bends.
     """
-    if seed >= FIRST_TOUR_SEED and seed % 4:
+    if seed >= FIRST_TOUR_SEED and seed % 5 < 3:
         return render_tour(seed, size, assets, time)
     rng = np.random.default_rng(seed)
     travelled, lane = SPEED * time, rng.uniform(2.9, 3.9)

@@ -13,7 +13,7 @@ from perception_nodes.lanes.model.targets import STRIDE, WARPS
 from perception_nodes.models.backbones import BACKBONES
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
-from perception_nodes.models.losses import binary_loss, weighted_mean
+from perception_nodes.models.losses import binary_loss, stopping_loss, weighted_mean
 from perception_nodes.models.mobilenet import Bottleneck
 
 HEADS = {"rows": (16, 5), "curves": (32, 8)}  # Each has a hidden width, and a number of maps.
@@ -119,9 +119,10 @@ class Network(BaseNetwork):
         near_line = targets["vector_weight"]
         errors = functional.smooth_l1_loss(vectors, targets["vectors"], reduction="none", beta=0.1)
         return {
-            "line": 8 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),
+            "line": 12 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),
             "ego": 2 * binary_loss(ego, targets["ego"], targets["ego_weight"]),
-            "blocked": 3 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
+            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
+            "stopping": 0.3 * stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
             "offset": weighted_mean(errors[:, :2].sum(1), near_line),
             "direction": 0.7 * weighted_mean(errors[:, 2:].sum(1), near_line),
             **({"edge": 0.15 * binary_loss(edge[0], targets["edge"], near_line)} if edge else {}),

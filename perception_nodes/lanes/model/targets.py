@@ -9,7 +9,7 @@ from perception_nodes.core.polylines import rescale
 from perception_nodes.data.warp import WarpRange
 from perception_nodes.lanes.geometry import arc_lengths, points_at, positions
 from perception_nodes.lanes.labels import EGO, HIDDEN, Label
-from perception_nodes.models.targets import blocked_targets, pooled
+from perception_nodes.models.targets import blocked_targets, pooled, stopping_targets
 
 STRIDE = 4
 WARPS = WarpRange(size=(320, 256), crop=(0.6, 1.12), roll=7)
@@ -55,6 +55,7 @@ def targets(label: Label, valid: Mask) -> dict[str, Array]:
         "ego": ego,
         "ego_weight": ego_weight * np.where(beyond, ego, 1),
         **blocked_targets(label.space, cv2.dilate(ego, np.ones((5, 5), np.uint8)), STRIDE),
+        **stopping_targets(label.space, cv2.erode(ego, np.ones((1, 3), np.uint8)), STRIDE),
     }
 
 
