@@ -1,13 +1,15 @@
 """Bags as recorders write them, made with `rosbags`."""
 
+from fractions import Fraction
 from functools import cache
 
+import av
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from perception_nodes.core.sequence import SECOND
-from perception_nodes.io.bags import HEADER, IMAGE
+from perception_nodes.io.messages import HEADER, IMAGE
 
 FORMATS = ["sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file", "mcap message"]
 FORMATS += ["ros1", "ros1 bz2", "ros1 lz4"]
@@ -17,6 +19,22 @@ types = cache(get_typestore)
 
 def noise(count, side=16):
     return list(np.random.default_rng(count).integers(0, 256, (count, side, side, 3), np.uint8))
+
+
+def film(path, pictures, codec="libx264", milliseconds=None, **options):
+    """A video at 20 Hz, or with these times for its frames. An MP4 has its index at the front."""
+    with av.open(str(path), "w", options={"movflags": "+faststart"} if path.suffix == ".mp4" else {}) as container:
+        stream = container.add_stream(codec, 20, options)
+        stream.codec_context.height, stream.codec_context.width, _ = pictures[0].shape
+        stream.codec_context.thread_count = 1
+        if milliseconds:
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts = milliseconds[number] if milliseconds else number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
 
 
 def record(folder, pictures, form="mcap", stamps=None, also=None):

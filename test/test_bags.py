@@ -4,7 +4,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores
 
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
@@ -13,9 +15,10 @@ from perception_nodes.core.sequence import SECOND
 from perception_nodes.evaluation.inputs import open_input
 from perception_nodes.evaluation.playback import moments_of
 from perception_nodes.io.bags import Bag, PartialError
+from perception_nodes.io.messages import IMAGE
 from perception_nodes.io.packing import pack
 
-from recordings import FORMATS, noise, record
+from recordings import FORMATS, noise, record, types
 
 
 @pytest.fixture
@@ -143,6 +146,24 @@ def test_a_depth_topic_is_no_second_camera(tmp_path):
     bag = record(tmp_path / "stereo", noise(2), "mcap", also={"/depth": "16UC1", "/rear": "bgr8"})
     with pytest.raises(PerceptionError, match=r"several camera topics.* from /front, /rear$"):
         Bag(bag)
+
+
+def test_depth_in_mono16_is_no_camera_but_infrared_is(tmp_path):
+    assert Bag(record(tmp_path / "a", noise(2), also={"/camera/depth/image": "mono16"})).topic == "/front"
+    for number, topic in enumerate(("/thermal/image", "/depth_camera/ir/image")):
+        with pytest.raises(PerceptionError, match="several camera topics"):
+            Bag(record(tmp_path / str(number), noise(2), also={topic: "mono16"}))
+    with pytest.raises(PerceptionError, match="only depth images"):
+        Bag(record(tmp_path / "b", noise(2), also={"/front": "16UC1"}))
+
+
+def test_ros_1_images_with_bytes_after_their_data(tmp_path):
+    pictures, whole = noise(3), record(tmp_path / "drive", noise(3), "ros1")
+    with rosbag1.Reader(whole) as reader, rosbag1.Writer(tmp_path / "tail.bag") as writer:
+        camera = writer.add_connection("/front", IMAGE, typestore=types(Stores.ROS1_NOETIC))
+        for _, recorded, data in reader.messages(reader.topics["/front"].connections):
+            writer.write(camera, recorded, bytes(data) + b"\0\0\x80\x3f")
+    np.testing.assert_equal(read(tmp_path / "tail.bag"), (pictures, ""))
 
 
 @pytest.mark.parametrize("form", ["sqlite3", "mcap", "ros1"])

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_detect_on_a_video(tmp_path, perception):
         writer.write(scene("lanes", time=index / 20)[0])
     writer.release()
     assert perception("detect", "lanes", tmp_path / "drive.avi", "--no-images", "--out", tmp_path / "out")[0] == 0
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["results.jsonl"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["results.jsonl"]
     lines = read_jsonl(tmp_path / "out/results.jsonl")
     assert [line["frame"] for line in lines] == ["000000", "000001", "000002", "000003"]
     assert len({lane["id"] for line in lines for lane in line["lanes"] if lane["position"] == 1}) == 1
@@ -69,11 +70,14 @@ def test_detect_writes_an_overlay_video(tmp_path, perception):
     image = scene("lanes", size=(321, 181))[0]
     bag = record(tmp_path / "bag", [image, image, image[:100]])
     assert perception("detect", "lanes", bag, "--no-images", "--video", "--out", tmp_path / "out") == (0, "")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["overlay.mp4", "results.jsonl"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["overlay.mp4", "results.jsonl"]
     video = open_input(tmp_path / "out/overlay.mp4")
     assert (video.count, video.rate()) == (3, 20)
     shown = cv2.resize(next(video.frames).decode(), (321, 181))
     assert cv2.absdiff(shown, detector("lanes")(image).overlay(image)).mean() < cv2.absdiff(shown, image).mean() - 1
+    with av.open(tmp_path / "out/overlay.mp4") as film:
+        codec = film.streams.video[0].codec_context
+        assert (codec.name, codec.format.name) == ("h264", "yuv420p")
     again = perception("detect", "lanes", tmp_path / "out/overlay.mp4", "--video", "--out", tmp_path / "out")
     assert_refused(again, "would replace")
 

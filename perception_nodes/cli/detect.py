@@ -1,88 +1,81 @@
-"""Run a detector over an image, a folder, a video or a bag.
+"""Run a detector over images, a folder, or any number of videos and bags.
 
 example:
   perception detect lanes drive.mp4 --video --out out/drive
+  perception detect lanes fleet/* --jobs 8 --no-images --out out/fleet
 """
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from perception_nodes.cli.options import add_settings, add_task, add_topic, settings_of
-from perception_nodes.core.arrays import Image
-from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.files import replacing
-from perception_nodes.core.images import write_image
-from perception_nodes.core.result import Result
-from perception_nodes.evaluation.inputs import Frame, open_input
-from perception_nodes.io.progress import progress
-from perception_nodes.io.video import video_file
-from perception_nodes.tasks import TASKS, AnyDetector
-
-VIDEO = "overlay.mp4"
+from perception_nodes.cli.options import (
+    add_settings,
+    add_task,
+    add_topic,
+    add_workers,
+    files_named_by,
+    settings_of,
+    workers_of,
+)
+from perception_nodes.core.errors import BAD_INPUT
+from perception_nodes.core.images import IMAGE_SUFFIXES
+from perception_nodes.evaluation.detection import Detected, DetectionJob, detect
+from perception_nodes.evaluation.inputs import short_names
+from perception_nodes.io.fingerprints import fingerprint
+from perception_nodes.io.jobs import Failure, run_jobs
+from perception_nodes.io.output_folder import RESULTS, VIDEO
+from perception_nodes.tasks import TASKS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_task(parser)
-    parser.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of images, a video or a bag")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results.jsonl and the images")
+    add = parser.add_argument
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="images, folders of images, videos or bags")
+    text = f"for {RESULTS} and the images; each of several recordings gets a folder in it"
+    add("--out", type=Path, required=True, metavar="DIR", help=text)
     add_topic(parser)
-    parser.add_argument("--sequence", action="store_true", help="a folder's images follow each other")
-    parser.add_argument("--no-images", action="store_true", help="write no masks and overlay pictures")
-    parser.add_argument("--video", action="store_true", help=f"also write the overlays as {VIDEO}")
+    add("--sequence", action="store_true", help="a folder's images follow each other")
+    add("--no-images", action="store_true", help="write no masks and overlay pictures")
+    add("--video", action="store_true", help=f"also write the overlays as {VIDEO}")
+    add_workers(parser)
     add_settings(parser)
 
 
-def run(options: Namespace, on_result: Callable[[], None] = lambda: None) -> None:
-
-    source = open_input(options.input, options.topic, options.sequence)
-    detector = TASKS[options.task].detector(**settings_of(options))
-    out, folders = options.out, (*detector.result_type.maps, "overlay")
-    held = (options.input if options.input.is_dir() else options.input.parent).resolve()
-    if not options.no_images and held in [(out / name).resolve() for name in folders]:
-        raise PerceptionError(f"{options.input}: the images written to {out} would replace this input")
-    if options.video and options.input.resolve() == (out / VIDEO).resolve():
-        raise PerceptionError(f"{options.input}: the video written to {out} would replace this input")
-    frames, faults, cut_short = 0, [], None
-    # Input that yields nothing must not cost the user an earlier run's results.
-    with (
-        replacing(out / "results.jsonl") as draft,
-        draft.open("w", encoding="utf-8") as lines,
-        video_file(out / VIDEO, source.rate()) if options.video else nullcontext() as film,
-    ):
-        try:
-            for frame in progress(source.frames, source.count, "detecting"):
-                result = _detect(detector, frame, None if options.no_images else out, film)
-                print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
-                frames += 1
-                on_result()
-                if result.status == "bad_frame":
-                    faults.append(result.reason if frame.name in result.reason else f"{options.input}: {result.reason}")
-        except (PerceptionError, KeyboardInterrupt) as error:
-            cut_short = error
-        if len(faults) == frames:
-            raise cut_short or PerceptionError(faults[0])
-    if cut_short:
-        raise cut_short
-    if faults:
-        print(f"perception: {len(faults)} of {frames} frames are bad, the first: {faults[0]}", file=sys.stderr)
-    print(f"{frames} frame{'s' * (frames != 1)}: {out / 'results.jsonl'}" + f", {out / VIDEO}" * options.video)
+def run(options: Namespace, on_result: Callable[[], None] = lambda: None) -> int:
+    how = options.topic, options.sequence, not options.no_images, options.video
+    job = DetectionJob(options.task, settings_of(options), options.inputs, options.out, *how)
+    if len(job.paths) > 1 and not all(path.suffix.lower() in IMAGE_SUFFIXES for path in job.paths):
+        return _run_all([replace(job, paths=[p], out=job.out / name) for p, name in short_names(job.paths)], options)
+    return _run_all([job], options) if options.scheduler else _report(job, detect(job, on_result))
 
 
-def _detect(detector: AnyDetector, frame: Frame, out: Path | None, film: Callable[[Image], None] | None) -> Result:
-    """One frame's result. Its images go into `out`, and its overlay to `film`."""
-    image, result = detector.decode_and_detect(frame.decode, frame.seconds)
-    if image is None:
-        return result
-    if out or film:
-        overlay = result.overlay(image)
-    if out:
-        for name in result.maps:
-            write_image(out / name / f"{frame.name}.png", result.map(name))
-        write_image(out / "overlay" / f"{frame.name}.jpg", overlay)
-    if film:
-        film(overlay)
-    return result
+def _run_all(jobs: list[DetectionJob], options: Namespace) -> int:
+    workers, status = workers_of(options), 0
+    TASKS[options.task].detector(**jobs[0].settings)  # A bad model is one error, now, and not one for each recording.
+    for number, outcome in run_jobs(detect, [_portable(job) for job in jobs], workers):
+        status = max(status, _report(jobs[number], outcome))
+    return status
+
+
+def _portable(job: DetectionJob) -> DetectionJob:
+    """A job that means the same in any working folder, and knows its own results."""
+    files = files_named_by(job.task, job.settings)
+    settings = job.settings | {name: str(path) for name, path in files.items()}
+    job = replace(job, settings=settings, paths=[path.absolute() for path in job.paths], out=job.out.absolute())
+    return replace(job, fingerprint=fingerprint(job, [*job.paths, *files.values()]))
+
+
+def _report(job: DetectionJob, outcome: Detected | Failure) -> int:
+    """Prints how a job went, and gives the exit status that this calls for."""
+    if isinstance(outcome, Failure):
+        print(f"perception: {outcome.about(job.paths[0])}", file=sys.stderr)
+        return BAD_INPUT
+    written = f"{job.out / RESULTS}" + f", {job.out / VIDEO}" * job.video
+    print(f"{outcome.frames} frame{'s' * (outcome.frames != 1)}{', done earlier' * outcome.earlier}: {written}")
+    bad = f"{outcome.bad_frames} of {outcome.frames} frames are bad, the first: {outcome.first_fault}"
+    if complaint := outcome.partial or (bad if outcome.bad_frames else ""):
+        print(f"perception: {complaint}", file=sys.stderr)
+    return BAD_INPUT if outcome.partial else 0

@@ -20,12 +20,13 @@ from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_checked_labels
 from perception_nodes.data.labels import Label
 from perception_nodes.evaluation import report, scoring
+from perception_nodes.evaluation.inputs import open_recording
 from perception_nodes.evaluation.outputs import Answer, in_process, library_for
 from perception_nodes.evaluation.playback import play_bags
 from perception_nodes.evaluation.report import Findings, span_text
-from perception_nodes.io.bags import Bag
 from perception_nodes.io.packing import new_bag
 from perception_nodes.io.progress import progress
+from perception_nodes.io.recording import Recording
 from perception_nodes.tasks import TASKS
 
 SHIPPED = "shipped"
@@ -56,7 +57,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_labels(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="for metrics.json and report.html")
-    add("--bag", type=Path, action="append", default=[], help="play this bag to the real node; may be repeated")
+    add(
+        "--bag", type=Path, action="append", default=[], help="play this bag or video to the real node; may be repeated"
+    )
     add_topic(parser)
     add("--no-node", action="store_true", help="play the bags to the library instead, which needs no ROS")
     add("--record", type=Path, metavar="BAG", help="save the node's results and masks to this new bag")
@@ -78,9 +81,9 @@ def score(
     for model in models:
         TASKS[task].detector(**model)  # A bad model is our error, now, and not the node's later.
     topics = frozenset(frame.record["topic"] for frame in frames if "topic" in frame.record)
-    bags = [Bag(path, playing.topic, topics) for path in playing.bags]
+    bags = [open_recording(path, playing.topic, topics) for path in playing.bags]
     through = "the node" if bags and playing.node else "the library"
-    through += "".join(f", from {bag.topic} in {bag.path}" for bag in bags)
+    through += "".join(f", from {bag.topic} in {bag.path}" if bag.topic else f", from {bag.path}" for bag in bags)
     findings = report.Findings(", ".join(map(str, labels)), through)
     findings.unchecked = sum(unchecked for _, unchecked in sets)
     findings.accepted = sum(frame.record.get("prediction") is True for frame in frames)
@@ -107,7 +110,7 @@ def _answers(
     task: str,
     settings: dict[str, Any],
     frames: list[LabelledFrame[Label]],
-    bags: list[Bag],
+    bags: list[Recording],
     node: bool,
     writer: Any,
     faults: list[str],

@@ -4,14 +4,14 @@ import argparse
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from perception_nodes.core.errors import PerceptionError, missing_package
+from perception_nodes.core.errors import BAD_INPUT, BUG, explained
 
 COMMANDS = ("detect", "extract", "evaluate", "bag", "train", "bench", "render", "play", "demo")
-BAD_INPUT = 2  # 1 is left for scores that fall short
 
 
 class Parser(argparse.ArgumentParser):
@@ -54,13 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
         options = _parser("".join(arguments[:1])).parse_args(arguments)
         return int(options.run(options) or 0)
-    except PerceptionError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except ImportError as error:
-        message = missing_package(error)
     except KeyboardInterrupt:
-        return 130
-    print(f"perception: {message}", file=sys.stderr)
-    return BAD_INPUT
+        return 128 + signal.SIGINT
+    except Exception as error:
+        if (message := explained(error)) is None:
+            traceback.print_exc()
+            return BUG
+        print(f"perception: {message}", file=sys.stderr)
+        return BAD_INPUT

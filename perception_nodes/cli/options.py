@@ -10,6 +10,7 @@ from typing import Any
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_labels
 from perception_nodes.data.labels import Label
+from perception_nodes.io.jobs import Workers
 from perception_nodes.tasks import TASKS
 
 
@@ -24,6 +25,18 @@ def add_labels(parser: ArgumentParser) -> None:
 
 def add_topic(parser: ArgumentParser) -> None:
     parser.add_argument("--topic", help="the camera topic, where a bag has several")
+
+
+def add_workers(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--jobs", type=number(int, 1), default=1, metavar="N", help="work on this many recordings at once (default 1)")
+    add(
+        "--scheduler", metavar="ADDRESS", help="spread the recordings over this Dask cluster, which sees the same files"
+    )
+
+
+def workers_of(options: Namespace) -> Workers:
+    return Workers(options.jobs, options.scheduler)
 
 
 def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -63,6 +76,12 @@ def settings_of(options: Namespace) -> dict[str, Any]:
     for name in given.keys() - _definitions(options.task).keys():
         raise PerceptionError(f"--{name.replace('_', '-')} is not a setting of {options.task}")
     return given
+
+
+def files_named_by(task: str, settings: dict[str, Any]) -> dict[str, Path]:
+    """The settings that name a file, such as the model, each with its absolute path."""
+    free = {name: value for name, value in settings.items() if not _definitions(task)[name].metadata["choices"]}
+    return {name: Path(v).absolute() for name, v in free.items() if isinstance(v, str) and Path(v).is_file()}
 
 
 def labelled_frames(task: str, path: Path) -> list[LabelledFrame[Label]]:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from perception_nodes.cli.options import add_task, number
 from perception_nodes.core.arrays import Size
 from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.files import draft_folder
 from perception_nodes.core.labels import write_labels
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.tasks import TASKS
@@ -53,7 +54,10 @@ def render(task: str, out: Path, seeds: Iterable[int], frames: int, size: Size, 
         (n // frames + 1) * (frames * FRAME_NANOSECONDS + SCENE_GAP_NANOSECONDS) + time
         for n, (_, time) in enumerate(moments)
     ]
-    write_labels(out, scenes, stamps=stamps if frames > 1 else None)
+    with draft_folder(out) as draft:  # Half a set would block the next attempt.
+        write_labels(draft / out.name, scenes, stamps=stamps if frames > 1 else None)
+        (draft / out.stem).rename(out.with_suffix(""))
+        (draft / out.name).rename(out)
 
 
 def run(options: Namespace) -> None:

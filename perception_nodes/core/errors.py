@@ -2,9 +2,10 @@
 
 import sys
 
-_PIP_NAMES = {"cv2": "opencv-python-headless", "PIL": "pillow"} | {
+BAD_INPUT, BUG = 2, 3  # These are exit statuses. 1 is left for scores that fall short.
+_PIP_NAMES = {"cv2": "opencv-python-headless", "distributed": "distributed", "PIL": "pillow"} | {
     name: name
-    for name in "huggingface_hub numpy onnx onnxruntime onnxscript rosbags safetensors scipy torch tqdm".split()  # noqa: SIM905
+    for name in "av huggingface_hub numpy onnx onnxruntime onnxscript rosbags safetensors scipy torch tqdm".split()  # noqa: SIM905
 }
 
 
@@ -19,6 +20,17 @@ class BadFrameError(PerceptionError):
 def first_line(error: BaseException) -> str:
     """A library's complaint, cut down to fit in one of our messages."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def explained(error: BaseException) -> str | None:
+    """One line for the user, if the error comes from their input or set-up. None for a bug of ours."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ImportError):
+        return missing_package(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return str(error) if isinstance(error, PerceptionError | OSError) else None
 
 
 def missing_package(error: ImportError) -> str:

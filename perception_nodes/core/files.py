@@ -2,6 +2,8 @@
 
 import json
 import re
+import secrets
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -19,8 +21,29 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)) and error.strerror:  # A full disk names no file.
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_folder(path: Path) -> Iterator[Path]:
+    """A hidden, empty folder beside `path`, to put it together in. The drafts of runs that were killed go first."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".part.{path.name}."
+    for old in path.parent.iterdir():
+        if re.fullmatch(re.escape(prefix) + "[0-9a-f]{8}", old.name):
+            shutil.rmtree(old, ignore_errors=True)
+    # Each run has a name of its own, so that of two at once, the first fails and does not mix its files in.
+    draft = path.with_name(prefix + secrets.token_hex(4))
+    draft.mkdir()
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def list_files(folder: Path, endings: Collection[str]) -> list[Path]:

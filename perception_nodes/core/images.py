@@ -16,6 +16,7 @@ from perception_nodes.core.levels import to_8_bits
 
 IMAGE_SUFFIXES = {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 50_000_000
+MAX_JPEG_SIDE_PIXELS = 65_500
 PICTURE = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 
 
@@ -56,9 +57,20 @@ def read_image(path: Path, flags: int = PICTURE) -> Array:
         raise BadFrameError(f"{path}: {error}") from None
 
 
+def encode_image(image: Array, suffix: str) -> bytes:
+    """A picture that is too long for a JPEG is shrunk."""
+    if suffix == ".jpg" and (excess := max(size_of(image)) / MAX_JPEG_SIDE_PIXELS) > 1:
+        width, height = (max(1, int(side / excess)) for side in size_of(image))
+        image = resize(image, (width, height))
+    done, data = cv2.imencode(suffix, image)
+    if not done:
+        raise PerceptionError("a picture of {}x{} pixels cannot be saved as {}".format(*size_of(image), suffix))
+    return data.tobytes()
+
+
 def write_image(path: Path, image: Array) -> None:
     with replacing(path) as draft:
-        draft.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+        draft.write_bytes(encode_image(image, path.suffix))
 
 
 def list_images(folder: Path) -> list[Path]:

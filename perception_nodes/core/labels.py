@@ -13,7 +13,7 @@ import numpy as np
 
 from perception_nodes.core.arrays import IGNORE, NOT_SKY, Image, size_of
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.files import list_files, locate
+from perception_nodes.core.files import list_files, locate, replacing
 from perception_nodes.core.images import read_image, write_image
 from perception_nodes.core.sequence import SECOND, continues
 from perception_nodes.data import labelme
@@ -121,8 +121,7 @@ def write_labels(
     path: Path, frames: Iterable[tuple[Image, Label]], suffix: str = ".png", stamps: list[int] | None = None
 ) -> None:
     """Write a label file, and its images in a folder of the same name."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8") as lines:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as lines:
         for index, (image, label) in enumerate(frames):
             record = {label.image_key: image, **label.record(), **({"stamp": stamps[index]} if stamps else {})}
             if (label.space != IGNORE).any():

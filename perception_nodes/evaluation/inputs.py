@@ -1,23 +1,25 @@
 """Frames from whatever the user names: an image, a folder, a video or a bag."""
 
+import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from perception_nodes.core.arrays import Image
-from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.images import IMAGE_SUFFIXES, list_images, read_image
+from perception_nodes.core.files import list_files
+from perception_nodes.core.images import IMAGE_SUFFIXES, read_image
 from perception_nodes.core.sequence import SECOND, seconds
-from perception_nodes.io.bags import Bag, PartialError, is_bag, nanoseconds
+from perception_nodes.io.bags import Bag, is_bag
+from perception_nodes.io.messages import nanoseconds, picture_of
+from perception_nodes.io.recording import DEFAULT_RATE_HZ, Recording
 
-DEFAULT_RATE_HZ = 30.0  # It applies where the input does not say.
+UNREAD_PICTURES = {".arw", ".avif", ".cr2", ".cr3", ".dng", ".exr", ".heic", ".heif", ".hif", ".jp2", ".jxl", ".nef"}
+VIDEO_SUFFIXES = {".avi", ".gif", ".h264", ".h265", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".ts", ".webm"}
+CONVERT = "convert them to JPEG or PNG"
 
 
 @dataclass(frozen=True)
@@ -41,25 +43,63 @@ class Input:
 
 def open_input(path: Path, topic: str | None = None, sequence: bool = False) -> Input:
     path.stat()
-    if is_bag(path):
-        bag = Bag(path, topic)
-        frames = (
-            Frame(f"{index:06d}", nanoseconds(message.header.stamp), partial(decode_message, message))
-            for index, (_, message) in enumerate(bag.messages())
-        )
-        return Input(frames, bag.count, partial(_rate, bag), bag.topic)
-    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return _images(list_images(path) if path.is_dir() else [path], sequence)
-    return _video(path)
+    if not is_bag(path) and (path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES):
+        return open_pictures(_pictures_in(path) if path.is_dir() else [path], sequence)
+    recording = open_recording(path, topic)
+    frames = (
+        Frame(f"{index:06d}", nanoseconds(message.header.stamp), partial(picture_of, message))
+        for index, (_, message) in enumerate(recording.messages())
+    )
+    return Input(frames, recording.count, recording.rate, recording.topic)
 
 
-def _rate(bag: Bag) -> float:
-    """From the times at which the first frames were recorded."""
-    gaps = np.diff([recorded for recorded, _ in islice(bag.messages(bag.topic), 30)])
-    return float(np.clip(SECOND / np.median(gaps[gaps > 0]), 1, 240)) if (gaps > 0).any() else DEFAULT_RATE_HZ
+def open_recording(path: Path, topic: str | None = None, preferred: frozenset[str] = frozenset()) -> Recording:
+    """A bag or a video. Among a bag's cameras, the only `preferred` one is chosen."""
+    path.stat()
+    if path.is_dir() or is_bag(path):
+        return Bag(path, topic, preferred)
+    if path.suffix.lower() in UNREAD_PICTURES:  # FFmpeg would take one tile of such a picture for a video.
+        raise PerceptionError(f"{path}: {path.suffix} pictures cannot be read; {CONVERT}")
+    from perception_nodes.io.video import Video  # Pictures and most bags need no PyAV.
+
+    return Video(path)
 
 
-def _images(paths: list[Path], sequence: bool) -> Input:
+def short_names(paths: list[Path]) -> list[tuple[Path, str]]:
+    """Each different recording, with as little of its path as tells them all apart."""
+    places = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 - a link keeps its own name
+    common = os.path.commonpath([place.parent for place in places])
+    forms = (
+        [place.name if place.is_dir() else place.stem for place in places],
+        [place.name for place in places],
+        [str(place.relative_to(common)) for place in places],
+    )
+    return list(zip(places.values(), next(names for names in forms if len({*names}) == len(places)), strict=True))
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """Says what else there is that the user may expect us to read."""
+    entries = list_files(folder, [""])
+    files = [path for path in entries if not path.is_dir()]
+    pictures = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    left_out = {
+        f"pictures that cannot be read; {CONVERT}": [p for p in files if p.suffix.lower() in UNREAD_PICTURES],
+        "recordings; name each as an input": [p for p in files if p.suffix.lower() in VIDEO_SUFFIXES or is_bag(p)],
+        "subfolders; name each as an input": [path for path in entries if path.is_dir()],
+    }
+    notes = [
+        f"{paths[0].name}{f' and {len(paths) - 1} more' * (len(paths) > 1)} ({what})"
+        for what, paths in left_out.items()
+        if paths
+    ]
+    if not pictures:
+        raise PerceptionError(f"{folder}: no images in this folder" + f", only {', '.join(notes)}" * bool(notes))
+    if notes:
+        logging.getLogger(__name__).warning("%s: left out %s", folder, ", ".join(notes))
+    return pictures
+
+
+def open_pictures(paths: list[Path], sequence: bool = False) -> Input:
     stem, uses = Counter(path.stem for path in paths).most_common(1)[0]
     if uses > 1:
         raise PerceptionError(f"{paths[0].parent}: {uses} images are named {stem}, so their results would clash")
@@ -68,29 +108,3 @@ def _images(paths: list[Path], sequence: bool) -> Input:
         for index, path in enumerate(paths)
     )
     return Input(frames, len(paths))
-
-
-def _video(path: Path) -> Input:
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-    if not capture.isOpened():
-        raise PerceptionError(f"{path}: not an image, a video or a bag, or a damaged one")
-    rate, promised = (
-        capture.get(cv2.CAP_PROP_FPS) or DEFAULT_RATE_HZ,
-        max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))),
-    )
-
-    def frames() -> Iterator[Frame]:
-        reached = 0.0
-        for index in count():
-            found, image = capture.read()
-            if not found:
-                break
-            reached = max(reached, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            yield Frame(f"{index:06d}", round(index * SECOND / rate), partial(np.asarray, image))
-        if index == 0:
-            raise PerceptionError(f"{path}: the video has no frame that can be decoded")
-        # Some containers only estimate their length, so a small shortfall means nothing.
-        if index < 0.9 * promised and reached < 0.9 * promised / rate - 1:
-            raise PartialError(f"{path}: the video is partial: it ends after {index} of {promised} frames")
-
-    return Input(frames(), promised, lambda: rate)

@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from perception_nodes.core.arrays import Image
-from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.result import Result
 from perception_nodes.core.sequence import seconds
 from perception_nodes.data.labels import Label
 from perception_nodes.data.tallies import Output
-from perception_nodes.io.bags import Bag, nanoseconds
+from perception_nodes.io.messages import nanoseconds, picture_of
 from perception_nodes.io.packing import timeline
+from perception_nodes.io.recording import Recording
 from perception_nodes.tasks import AnyDetector
 
 # Takes a bag's frame, when it was recorded, and whether it is labelled. If so, gives its output and the seconds taken.
@@ -48,14 +48,14 @@ def in_process(
 
 
 @contextmanager
-def library_for(make_detector: Callable[[], AnyDetector], bag: Bag) -> Iterator[Send]:
-    """Treats a bag's frames as a node would."""
+def library_for(make_detector: Callable[[], AnyDetector], recording: Recording) -> Iterator[Send]:
+    """Treats a recording's frames as a node would."""
     detector = make_detector()
 
     def send(message: Any, recorded: int, labelled: bool) -> tuple[Output | None, float]:
         start = time.perf_counter()
         stamp = seconds(nanoseconds(message.header.stamp))
-        _, result = detector.decode_and_detect(partial(decode_message, message), stamp)
+        _, result = detector.decode_and_detect(partial(picture_of, message), stamp)
         return output_of(result) if labelled else None, time.perf_counter() - start
 
     yield send

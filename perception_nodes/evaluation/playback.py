@@ -8,25 +8,26 @@ from typing import Any
 import cv2
 
 from perception_nodes.core.arrays import Image
-from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.images import thumbnail
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.data.labels import Label
 from perception_nodes.evaluation.outputs import Answer, Send
-from perception_nodes.io.bags import Bag, PartialError, nanoseconds
+from perception_nodes.io.bags import Bag, PartialError
+from perception_nodes.io.messages import nanoseconds, picture_of
 from perception_nodes.io.packing import NAMES_TOPIC
 from perception_nodes.io.progress import progress
+from perception_nodes.io.recording import Recording
 
 MAX_COPY_GREY_LEVELS = 1.5  # The thumbnails of one picture, saved in two ways, differ by less.
 # A stamp, and how many earlier frames of the bag have it too: some drivers leave every stamp at zero.
 Moment = tuple[int, int]
 
 
-def moments_of(frames: list[LabelledFrame[Label]], bag: Bag) -> list[Moment | None]:
+def moments_of(frames: list[LabelledFrame[Label]], bag: Recording) -> list[Moment | None]:
     """Where to look for each labelled frame. None for one that has no stamp and was not packed into this bag."""
     packed, seen = defaultdict(list), Counter[Any]()
-    for _, header in bag.messages(NAMES_TOPIC) if NAMES_TOPIC in bag.topics else ():
+    for _, header in bag.messages(NAMES_TOPIC) if isinstance(bag, Bag) and NAMES_TOPIC in bag.topics else ():
         stamp = nanoseconds(header.stamp)
         packed[header.frame_id].append((stamp, seen[stamp]))
         seen[stamp] += 1
@@ -37,22 +38,24 @@ def moments_of(frames: list[LabelledFrame[Label]], bag: Bag) -> list[Moment | No
         if frame.name in packed:
             moments.append(packed[frame.name][earlier % len(packed[frame.name])])
         else:
-            moments.append(None if frame.stamp is None else (frame.stamp, frame.record.get("repeat", earlier)))
+            moments.append(
+                None if frame.stamp is None else (bag.nearest_stamp(frame.stamp), frame.record.get("repeat", earlier))
+            )
     return moments
 
 
 def _shows(message: Any, image: Image) -> bool:
     try:
-        found = decode_message(message)
+        found = picture_of(message)
     except BadFrameError:
         return False
     return found.shape == image.shape and cv2.absdiff(thumbnail(found), thumbnail(image)).mean() < MAX_COPY_GREY_LEVELS
 
 
 def play_bags(
-    bags: list[Bag],
+    bags: list[Recording],
     frames: list[LabelledFrame[Label]],
-    start: Callable[[Bag], AbstractContextManager[Send]],
+    start: Callable[[Recording], AbstractContextManager[Send]],
     partial: list[str],
 ) -> Generator[Answer, None, None]:
     """An answer for each labelled frame. Adds to `partial` why a bag could not be read whole."""
@@ -84,7 +87,9 @@ def play_bags(
             except PartialError as error:
                 partial.append(str(error))
     if len(unanswered) == len(frames):
-        cause = f"{bags[0].path}: no frame on {bags[0].topic} is one of those labelled in {frames[0].source}"
+        cause = (
+            f"{bags[0].path}: no frame on {bags[0].topic or 'the video'} is one of those labelled in {frames[0].source}"
+        )
         raise PerceptionError(partial[0] if partial else cause)
     for number in sorted(unanswered):
         yield Answer(number, frames[number], *frames[number].load(), None)

@@ -1,29 +1,29 @@
 """Reading camera frames from bags."""
 
+import re
 from collections.abc import Iterator
-from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rosbags.typesys import Stores, get_typestore
+import numpy as np
 
-from perception_nodes.core.encodings import DEPTH_ENCODINGS
+from perception_nodes.core.encodings import DEPTH_ENCODINGS, video_codec
 from perception_nodes.core.errors import PerceptionError, first_line
 from perception_nodes.core.files import list_files
 from perception_nodes.core.images import IMAGE_SUFFIXES
 from perception_nodes.core.sequence import SECOND
+from perception_nodes.io.messages import CAMERA_KINDS, COMPRESSED, IMAGE, description_of, kind_of, parse
+from perception_nodes.io.recording import DEFAULT_RATE_HZ
 from perception_nodes.io.storage.folder import ENDINGS, Storage
-from perception_nodes.io.storage.records import Channel, Message
 
-IMAGE, COMPRESSED, HEADER = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", "std_msgs/msg/Header"
+RATE_SAMPLE_FRAMES = 30
+# Some drivers send depth as mono16, and only the topic's name tells that from an infrared or thermal picture.
+DEPTH_TOPIC, PICTURE_TOPIC = r"depth|disparity|distance|range", r"(?<![a-z])ir(?![a-z])|infra|therm|amplitude|intensity"
 
 
 class PartialError(PerceptionError):
     """A recording ends too soon or has a gap. All that could be read has been given."""
-
-
-def nanoseconds(stamp: Any) -> int:
-    return int(stamp.sec) * SECOND + int(stamp.nanosec)
 
 
 def is_bag(path: Path) -> bool:
@@ -32,22 +32,6 @@ def is_bag(path: Path) -> bool:
     return (path / "metadata.yaml").exists() or (
         bool(list_files(path, ENDINGS)) and not list_files(path, IMAGE_SUFFIXES)
     )
-
-
-@cache
-def _types(store: Stores) -> Any:
-    return get_typestore(store)
-
-
-def _kind(channel: Channel) -> str:
-    return channel.kind if "/msg/" in channel.kind else channel.kind.replace("/", "/msg/")
-
-
-def _parse(message: Message) -> Any:
-    """Images and headers never changed, so the bag's own definitions are not needed, nor those of other topics."""
-    if message.channel.encoding == "ros1":
-        return _types(Stores.ROS1_NOETIC).deserialize_ros1(message.data, _kind(message.channel))
-    return _types(Stores.ROS2_HUMBLE).deserialize_cdr(message.data, _kind(message.channel))
 
 
 class Bag:
@@ -60,48 +44,86 @@ class Bag:
             raise PerceptionError(f"{path}: not a bag: expected a .mcap, .db3 or .bag file, or a folder of them")
         self.path, self._storage = path, Storage(path)
         counts = self._storage.counts
-        self.topics = {channel.topic for channel in counts}
-        cameras = {c.topic: _kind(c) for c in counts if _kind(c) in (IMAGE, COMPRESSED)}
-        self.topic = self._choose(sorted(cameras), topic, preferred)
-        self.compressed = cameras[self.topic] == COMPRESSED
+        self.kinds = {channel.topic: kind_of(channel) for channel in counts}  # Such as sensor_msgs/msg/Image.
+        self.topics = set(self.kinds)
+        self.topic = self._choose(topic, preferred)
+        self._codec = self._codec_of(self.topic)
+        self.compressed = self.kinds[self.topic] == COMPRESSED and not self._codec
         self.count = sum(count for channel, count in counts.items() if channel.topic == self.topic)
 
-    def _choose(self, cameras: list[str], wanted: str | None, preferred: frozenset[str]) -> str:
+    def _choose(self, wanted: str | None, preferred: frozenset[str]) -> str:
+        images = cameras = sorted(name for name, kind in self.kinds.items() if kind in CAMERA_KINDS)
         if wanted is not None:
-            matching = [name for name in cameras if name.lstrip("/") == wanted.lstrip("/")]
-        elif len(matching := [name for name in cameras if name in preferred] or cameras) > 1:
-            matching = cameras = [name for name in matching if not self._is_depth(name)] or matching
+            matching = [name for name in images if name.lstrip("/") == wanted.lstrip("/")]
+        else:
+            cameras = [name for name in images if name in preferred]
+            matching = cameras = cameras or [name for name in images if not self._is_depth(name)]
         if len(matching) == 1:
             return matching[0]
-        if not cameras and self._storage.faults:
+        if not images and self._storage.faults:
             raise PerceptionError(f"{self.path}: cannot read the bag: {self._fault()}")
-        if not cameras:
-            raise PerceptionError(f"{self.path}: no Image or CompressedImage messages in this bag")
-        problem = f"no camera topic {wanted}" if wanted else "several camera topics"
-        raise PerceptionError(f"{self.path}: {problem}; choose with --topic from {', '.join(cameras)}")
+        if not images:
+            raise PerceptionError(f"{self.path}: no Image, CompressedImage or video messages in this bag")
+        problem = f"no camera topic {wanted}" if wanted else "several camera topics" if cameras else "only depth images"
+        raise PerceptionError(f"{self.path}: {problem}; choose with --topic from {', '.join(cameras or images)}")
+
+    def _description(self, topic: str) -> str:
+        return next((description_of(message) for _, message in self._parsed(topic)), "")
 
     def _is_depth(self, topic: str) -> bool:
-        for _, message in self.messages(topic):
-            description = message.format if hasattr(message, "format") else message.encoding
-            return description.partition(";")[0].strip() in DEPTH_ENCODINGS
-        return False
+        description = self._description(topic)
+        encoding, name = description.partition(";")[0].strip(), topic.lower()
+        if encoding == "mono16" and re.search(DEPTH_TOPIC, name) and not re.search(PICTURE_TOPIC, name):
+            return True
+        return encoding in DEPTH_ENCODINGS or "compressedDepth" in description
+
+    def _codec_of(self, topic: str) -> str | None:
+        """None unless the topic is a video stream."""
+        codec = video_codec(description := self._description(topic))
+        if not codec and self.kinds[topic] not in (IMAGE, COMPRESSED):
+            cause = f"has the unknown codec {description[:40]!r}" if description else "has no message that can be read"
+            raise PerceptionError(f"{self.path}: {topic} {cause}")
+        return codec
 
     def _fault(self) -> str:
         name, cause = next(iter(self._storage.faults.items()))
         return cause if name == self.path.name else f"{name}: {cause}"
 
-    def messages(self, topic: str | None = None) -> Iterator[tuple[int, Any]]:
-        """When each message of the camera, or of `topic`, was recorded, and the message."""
-        count = 0
-        for message in self._storage.messages(topic or self.topic):
+    def _parsed(self, topic: str) -> Iterator[tuple[int, Any]]:
+        for message in self._storage.messages(topic):
             try:
-                parsed = _parse(message)
+                parsed = parse(message)
             except Exception as error:  # The library raises several kinds.
                 self._storage.faults.setdefault(self.path.name, f"a message is damaged: {first_line(error)}")
                 continue
-            count += 1
             yield message.recorded, parsed
-        if topic is None and (self._storage.faults or count < self.count):
+
+    def messages(self, topic: str | None = None) -> Iterator[tuple[int, Any]]:
+        """When each message of the camera, or of `topic`, was recorded, and the message.
+
+        A camera that sent video gives raw images. A `topic` gives its messages as they are.
+        """
+        if topic is not None:
+            yield from self._parsed(topic)
+            return
+        frames, count = self._parsed(self.topic), 0
+        if self._codec:
+            from perception_nodes.io.decoding import decode_topic  # Other bags need no PyAV.
+
+            frames = decode_topic(self._codec, frames)
+        for frame in frames:
+            count += 1
+            yield frame
+        if self._storage.faults or count < self.count:
             read = f"{count} of {self.count} frames" if count < self.count else f"{count} frames"
             cause = f" ({self._fault()})" if self._storage.faults else ""
             raise PartialError(f"{self.path}: the bag is partial: {read} could be read{cause}")
+
+    def nearest_stamp(self, stamp: int) -> int:
+        """A header's stamp is exact."""
+        return stamp
+
+    def rate(self) -> float:
+        """From the times at which the first frames were recorded."""
+        gaps = np.diff([recorded for recorded, _ in islice(self._parsed(self.topic), RATE_SAMPLE_FRAMES)])
+        return float(np.clip(SECOND / np.median(gaps[gaps > 0]), 1, 240)) if (gaps > 0).any() else DEFAULT_RATE_HZ

@@ -1,6 +1,6 @@
 """Writing bags."""
 
-import shutil
+import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +10,11 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 
 from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.files import draft_folder
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.core.sequence import SECOND, continues
 from perception_nodes.data.labels import L
-from perception_nodes.io.bags import HEADER, IMAGE
+from perception_nodes.io.messages import HEADER, IMAGE
 
 CAMERA_TOPIC = "/camera/image_raw"
 # For each packed frame, its stamp with its name in the label file as `frame_id`.
@@ -29,14 +30,17 @@ def new_bag(path: Path, compressed: bool = False) -> Iterator[Writer]:
         raise PerceptionError(f"{path}: exists already")
     if any(mark in str(path) for mark in "?#%"):  # The writer takes the path for a URL, and would write elsewhere.
         raise PerceptionError(f"{path}: a new bag's path cannot hold ?, # or %")
-    writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP if compressed else StoragePlugin.SQLITE3)
-    writer.set_compression(CompressionMode.STORAGE if compressed else CompressionMode.NONE, CompressionFormat.ZSTD)
-    try:
-        with writer:
-            yield writer
-    except BaseException:
-        shutil.rmtree(path, ignore_errors=True)  # Half a bag would pass for a whole one.
-        raise
+    # Half a bag would pass for a whole one.
+    with draft_folder(path) as draft:
+        plugin = StoragePlugin.MCAP if compressed else StoragePlugin.SQLITE3
+        writer = Writer(draft / path.name, version=8, storage_plugin=plugin)
+        writer.set_compression(CompressionMode.STORAGE if compressed else CompressionMode.NONE, CompressionFormat.ZSTD)
+        try:
+            with writer:
+                yield writer
+        except sqlite3.Error as error:
+            raise PerceptionError(f"{path}: cannot write the bag: {error}") from None
+        (draft / path.name).rename(path)
 
 
 def timeline(frames: Iterable[LabelledFrame[L]]) -> Iterator[tuple[LabelledFrame[L], int]]:

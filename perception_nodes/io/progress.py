@@ -1,5 +1,6 @@
 """Progress of a long command: a bar on a terminal, and a plain line now and then in a log."""
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ LOG_PERIOD_SECONDS = 60.0
 
 
 def progress(frames: Iterable[T], total: int, title: str) -> Iterator[T]:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not multiprocessing.parent_process():  # The bars of workers would overwrite each other.
         yield from tqdm(frames, title, total or None, leave=False, unit="frame", delay=1)
         return
     start = reported = time.monotonic()

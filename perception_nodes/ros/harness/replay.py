@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from perception_nodes import msg
 from perception_nodes.data.tallies import Output
 from perception_nodes.evaluation.outputs import Send
-from perception_nodes.io.bags import Bag
+from perception_nodes.io.recording import Recording
 from perception_nodes.ros.harness.recorder import Recorder
 from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.messages import byte_array, image_message
@@ -87,7 +87,7 @@ class LockStep:
 
 
 @contextmanager
-def node_for(task: str, parameters: dict[str, Any], recorder: Recorder | None, bag: Bag) -> Iterator[Send]:
+def node_for(task: str, parameters: dict[str, Any], recorder: Recorder | None, bag: Recording) -> Iterator[Send]:
     """A fresh node for a bag's frames. Its outputs are recorded at the times of their frames, under its usual name."""
     with Sandbox() as sandbox:
         node = LockStep(sandbox, task, parameters, bag.compressed)

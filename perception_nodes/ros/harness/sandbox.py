@@ -76,7 +76,7 @@ class Sandbox:
     def start(self, task: str, parameters: dict[str, Any], namespace: str = "") -> NodeProcess:
         """Start a task's node, named after the task, in the sandbox's namespace or one below it."""
         remaps = {"__ns": self.namespace + namespace, "__node": task}
-        remaps |= {name: self.namespace + name for name in ("/diagnostics", "/clock")}
+        remaps |= {name: self.namespace + name for name in ("/diagnostics", "/clock", "/tf", "/tf_static")}
         arguments = [word for old, new in remaps.items() for word in ("-r", f"{old}:={new}")]
         for name, value in parameters.items():
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

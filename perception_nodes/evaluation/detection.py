@@ -1,0 +1,116 @@
+"""Running a detector over one input, and writing what it finds."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from perception_nodes.core.arrays import Image
+from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.images import encode_image
+from perception_nodes.core.result import Result
+from perception_nodes.evaluation.inputs import Frame, Input, open_input, open_pictures
+from perception_nodes.io.bags import PartialError
+from perception_nodes.io.output_folder import RESULTS, VIDEO, OutputFolder, finished_run, output_folder
+from perception_nodes.io.progress import progress
+from perception_nodes.tasks import TASKS, AnyDetector
+
+
+@dataclass(frozen=True)
+class DetectionJob:
+    """It may run on another machine, so it is plain data."""
+
+    task: str
+    settings: dict[str, Any]
+    paths: list[Path]  # This is one input, or several picture files.
+    out: Path
+    topic: str | None = None
+    sequence: bool = False
+    images: bool = True
+    video: bool = False
+    fingerprint: str = ""  # A job that has one is skipped if `out` holds its results.
+
+
+@dataclass
+class Detected:
+    """How a job went."""
+
+    frames: int = 0
+    bad_frames: int = 0
+    first_fault: str = ""  # This is why the first bad frame is bad.
+    partial: str = ""  # This says why the input could not be read whole.
+    earlier: bool = False  # If so, an earlier run did the work.
+
+
+def detect(job: DetectionJob, on_result: Callable[[], None] = lambda: None) -> Detected:
+    earlier = finished_run(job.out) if job.fingerprint else {}
+    if earlier and earlier["fingerprint"] == job.fingerprint:
+        return Detected(**earlier["detected"] | {"earlier": True})
+    several = len(job.paths) > 1
+    source = open_pictures(job.paths, job.sequence) if several else open_input(job.paths[0], job.topic, job.sequence)
+    detector = TASKS[job.task].detector(**job.settings)
+    with output_folder(job.out, detector.result_type.maps) as folder:
+        _refuse_to_replace_inputs(job, folder, detector.result_type.maps)
+        detected = _write_frames(job, source, detector, folder, on_result)
+        all_bad = detected.bad_frames == detected.frames
+        # Input that yields nothing must not cost the user an earlier run's results.
+        if not all_bad or (detected.frames and not (job.out / RESULTS).exists()):
+            folder.commit({} if all_bad else {"fingerprint": job.fingerprint, "detected": asdict(detected)})
+    if all_bad:
+        raise PerceptionError(detected.partial or detected.first_fault or f"{job.paths[0]}: has no frames")
+    return detected
+
+
+def _refuse_to_replace_inputs(job: DetectionJob, folder: OutputFolder, maps: tuple[str, ...]) -> None:
+    written = [(job.out / name).resolve() for name in (*maps, "overlay") if job.images]
+    for path in {path if len(job.paths) == 1 else path.parent for path in job.paths}:
+        if (path if path.is_dir() else path.parent).resolve() in written or folder.holds(path):
+            raise PerceptionError(f"{path}: what is written to {job.out} would replace this input")
+
+
+def _write_frames(
+    job: DetectionJob, source: Input, detector: AnyDetector, folder: OutputFolder, on_result: Callable[[], None]
+) -> Detected:
+    detected, film = Detected(), None
+    with ExitStack() as stack:
+        lines = stack.enter_context(folder.draft(RESULTS).open("w", encoding="utf-8"))
+        try:
+            for frame in progress(source.frames, source.count, f"detecting {job.paths[0].name}"):
+                image, result = detector.decode_and_detect(frame.decode, frame.seconds)
+                print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
+                detected.frames += 1
+                if image is None:
+                    detected.bad_frames += 1
+                    fault = result.reason if frame.name in result.reason else f"{job.paths[0]}: {result.reason}"
+                    detected.first_fault = detected.first_fault or fault
+                else:
+                    if detected.frames == detected.bad_frames + 1:  # Only now is there something to write.
+                        folder.check(RESULTS)
+                        film = _start_video(folder, source, stack) if job.video else None
+                    _write_pictures(frame, image, result, folder if job.images else None, film)
+                on_result()
+        except PartialError as error:
+            detected.partial = str(error)
+    return detected
+
+
+def _start_video(folder: OutputFolder, source: Input, stack: ExitStack) -> Callable[[Image], None]:
+    from perception_nodes.io.filming import video_file  # Nothing else here needs PyAV.
+
+    folder.check(VIDEO)
+    return stack.enter_context(video_file(folder.draft(VIDEO), source.rate()))
+
+
+def _write_pictures(
+    frame: Frame, image: Image, result: Result, folder: OutputFolder | None, film: Callable[[Image], None] | None
+) -> None:
+    if folder or film:
+        overlay = result.overlay(image)
+    if folder:
+        for name in result.maps:
+            folder.write(f"{name}/{frame.name}.png", encode_image(result.map(name), ".png"))
+        folder.write(f"overlay/{frame.name}.jpg", encode_image(overlay, ".jpg"))
+    if film:
+        film(overlay)
