@@ -1,5 +1,6 @@
 """From a recording to LabelMe files, and from the corrected files to labels."""
 
+import base64
 import json
 import shutil
 from functools import cache
@@ -137,13 +138,13 @@ def test_a_folder_that_went_through_windows(extracted, perception, tmp_path):
 def drawn(tmp_path):
     """The label of a file that was drawn from nothing. A shape is its label, type, points and group."""
 
-    def load(task, *shapes, width=100, **flags):
+    def load(task, *shapes, width=100, names=(), **flags):
         cv2.imwrite(str(tmp_path / "a.png"), np.zeros((60, 100, 3), np.uint8))
-        keys = "label", "shape_type", "points", "group_id"
+        keys = "label", "shape_type", "points", "group_id", "mask"
         content = {"flags": flags, "shapes": [dict(zip(keys, shape, strict=False)) for shape in shapes]}
         content |= {"imagePath": "a.png", "imageWidth": width, "imageHeight": 60}
         (tmp_path / "a.json").write_text(json.dumps(content, indent=2))
-        return labelled_frames(task, tmp_path)[0].load()[1]
+        return labelled_frames(task, tmp_path, names)[0].load()[1]
 
     return load
 
@@ -158,6 +159,27 @@ def test_drawn_lanes(drawn):
     assert (label.sample(label.lines[0]) == 30).mean() == pytest.approx(0.87, abs=0.03)
     assert label.space[30, [50, 56, 64, 70]].tolist() == [IGNORE, OBSTACLE, OBSTACLE, IGNORE]
     assert drawn("lanes").lines == []
+
+
+def test_a_user_s_own_names(drawn, perception, tmp_path):
+    shapes = upright("L1", 10), upright("Left-Lane", 30), ("sign", "point", [[5, 5]]), upright("lane", 70)
+    with pytest.raises(PerceptionError, match="unknown label 'L1'.*--rename L1=lane"):
+        drawn("lanes", *shapes)
+    label = drawn("lanes", *shapes, names=[("left_lane", "lane"), ("l?", "lane"), ("sign", "none")])
+    assert [line[0, 0] for line in label.lines] == [10, 30, 70]
+    for command in ("evaluate", "bag"):
+        renaming = "--rename", "L*=lane", "--rename", "sign=none"
+        assert perception(command, "lanes", tmp_path, *renaming, "--out", tmp_path / command) == (0, "")
+
+
+def test_masks_oriented_rectangles_and_sizes_as_text(drawn):
+    ring = np.pad(np.zeros((4, 4), np.uint8), 3, constant_values=1)  # LabelMe saves the values 0 and 1.
+    png = base64.b64encode(cv2.imencode(".png", ring)[1]).decode()
+    diamond = "obstacle", "oriented_rectangle", [[20, 10], [30, 20], [20, 30], [10, 20]]
+    label = drawn("lanes", ("obstacle", "mask", [[92, 40], [101, 49]], None, png), diamond, width="100")
+    assert np.array_equal(label.space[40:50, 92:] == OBSTACLE, ring[:, :8] > 0)
+    assert (label.space[:, 40:] == OBSTACLE).sum() == ring[:, :8].sum()
+    assert label.space[[20, 12], [20, 12]].tolist() == [OBSTACLE, IGNORE]
 
 
 def test_drawn_tracks(drawn):

@@ -20,6 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
 
-    frames = [frame for path in options.labels for frame in labelled_frames(options.task, path)]
+    frames = [frame for path in options.labels for frame in labelled_frames(options.task, path, options.rename)]
     pack(progress(frames, len(frames), "packing"), options.out)
     print(f"{len(frames)} frames on {CAMERA_TOPIC}: {options.out}")

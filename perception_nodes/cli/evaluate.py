@@ -18,6 +18,7 @@ from typing import Any
 from perception_nodes.cli.options import add_labels, add_settings, add_task, add_topic, settings_of
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_checked_labels
+from perception_nodes.data.labelme import Names
 from perception_nodes.data.labels import Label
 from perception_nodes.evaluation import report, scoring
 from perception_nodes.evaluation.inputs import open_recording
@@ -71,11 +72,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def score(
-    task: str, labels: list[Path], out: Path, settings: dict[str, Any], playing: Playing, compare: str | None = None
+    task: str,
+    labels: list[Path],
+    out: Path,
+    settings: dict[str, Any],
+    playing: Playing,
+    compare: str | None = None,
+    names: Names = (),
 ) -> Findings:
     """Evaluate, print the scores and write the report."""
 
-    sets = [read_checked_labels(path, TASKS[task].offline().label_type) for path in dict.fromkeys(labels)]
+    sets = [read_checked_labels(path, TASKS[task].offline().label_type, names) for path in dict.fromkeys(labels)]
     frames = [frame for found, _ in sets for frame in found]
     models = [settings] + ([{**settings, "model": "" if compare == SHIPPED else compare}] if compare else [])
     for model in models:
@@ -157,7 +164,9 @@ def run(options: Namespace) -> int:
     if options.record and options.out.resolve().is_relative_to(options.record.resolve()):
         raise PerceptionError(f"{options.record}: --record names a new folder of its own, such as DIR/outputs")
     playing = Playing(options.bag, options.topic, not options.no_node, options.record)
-    findings = score(options.task, options.labels, options.out, settings_of(options), playing, options.compare)
+    findings = score(
+        options.task, options.labels, options.out, settings_of(options), playing, options.compare, tuple(options.rename)
+    )
     if findings.partial:
         raise PerceptionError(findings.partial[0])
     scores = findings.evaluations[0].scores

@@ -2,13 +2,14 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame, read_labels
+from perception_nodes.data.labelme import UNUSED
 from perception_nodes.data.labels import Label
 from perception_nodes.io.jobs import Workers
 from perception_nodes.tasks import TASKS
@@ -21,6 +22,19 @@ def add_task(parser: ArgumentParser) -> None:
 def add_labels(parser: ArgumentParser) -> None:
     text = "label files, folders of LabelMe files, or data sets"
     parser.add_argument("labels", type=Path, nargs="+", metavar="LABELS", help=text)
+    add_renaming(parser)
+
+
+def add_renaming(parser: ArgumentParser) -> None:
+    text = f"read a LabelMe label, in which * is any text, as one of ours or as '{UNUSED}'; may be repeated"
+    parser.add_argument("--rename", type=_renaming, action="append", default=[], metavar="YOURS=OURS", help=text)
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    theirs, _, ours = text.rpartition("=")
+    if not theirs or not ours:
+        raise ArgumentTypeError(f"{text!r} is not YOURS=OURS")
+    return theirs, ours
 
 
 def add_topic(parser: ArgumentParser) -> None:
@@ -84,5 +98,5 @@ def files_named_by(task: str, settings: dict[str, Any]) -> dict[str, Path]:
     return {name: Path(v).absolute() for name, v in free.items() if isinstance(v, str) and Path(v).is_file()}
 
 
-def labelled_frames(task: str, path: Path) -> list[LabelledFrame[Label]]:
-    return read_labels(path, TASKS[task].offline().label_type)
+def labelled_frames(task: str, path: Path, names: Iterable[tuple[str, str]] = ()) -> list[LabelledFrame[Label]]:
+    return read_labels(path, TASKS[task].offline().label_type, tuple(names))

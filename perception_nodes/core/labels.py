@@ -69,14 +69,17 @@ class LabelledFrame(Generic[L]):
             return image, self.kind.parse(record, folder, space)
 
 
-def read_labels(path: Path, kind: type[L]) -> list[LabelledFrame[L]]:
-    """The frames of a label file, a folder of LabelMe files, or a data set as it is distributed."""
-    return read_checked_labels(path, kind)[0]
+def read_labels(path: Path, kind: type[L], names: labelme.Names = ()) -> list[LabelledFrame[L]]:
+    """The frames of a label file, a folder of LabelMe files, or a data set as it is distributed.
+
+    `names` pairs the labels of LabelMe shapes with ours, as in `(("left_lane", "lane"),)`.
+    """
+    return read_checked_labels(path, kind, names)[0]
 
 
-def read_checked_labels(path: Path, kind: type[L]) -> tuple[list[LabelledFrame[L]], int]:
+def read_checked_labels(path: Path, kind: type[L], names: labelme.Names = ()) -> tuple[list[LabelledFrame[L]], int]:
     """The frames, and how many were left out: a prediction that nobody has looked at is no truth."""
-    entries = _entries(path, kind)
+    entries = _entries(path, kind, names)
     checked = [entry for entry in entries if entry.record.get(labelme.CHECKED, True)]
     if unchecked := len(entries) - len(checked):
         cause = f"{unchecked} of {len(entries)} frames are predictions that nobody has checked"
@@ -90,17 +93,17 @@ def read_checked_labels(path: Path, kind: type[L]) -> tuple[list[LabelledFrame[L
     return [LabelledFrame(kind, path, *pair) for pair in zip(checked, sequences, strict=True)], unchecked
 
 
-def _entries(path: Path, kind: type[Label]) -> list[Entry]:
+def _entries(path: Path, kind: type[Label], names: labelme.Names) -> list[Entry]:
     path.stat()
     files = list_files(path, [".json"]) if path.is_dir() else [path]
     if any(map(labelme.is_labelme, files)):
-        return [entry for file in files if (entry := labelme.read(file, kind.vocabulary))]
+        return [entry for file in files if (entry := labelme.read(file, kind.vocabulary, names))]
     if (entries := kind.data_set(path)) is not None:
         return entries
     if not path.is_dir():
         return json_lines(path, kind.image_key)
-    names = ", ".join(file.name for file in list_files(path, [".jsonl"]))
-    cause = f"name one of its label files: {names}" if names else "holds no LabelMe files and no data set of this task"
+    found = ", ".join(file.name for file in list_files(path, [".jsonl"]))
+    cause = f"name one of its label files: {found}" if found else "holds no LabelMe files and no data set of this task"
     raise PerceptionError(f"{path}: {cause}")
 
 

@@ -56,6 +56,9 @@ class Sandbox:
         if os.environ.get("ROS_DISTRO") == "humble":
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
         self.namespace = f"/sandbox_{uuid.uuid4().hex[:8]}"
+        # In a session of its own, it outlives a signal to our whole process group.
+        janitor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("janitor.py"))]
+        self._janitor = subprocess.Popen(janitor, bufsize=0, stdin=subprocess.PIPE, start_new_session=True)
         self._context = Context()
         rclpy.init(args=[], context=self._context)
         self.node = rclpy.create_node("driver", namespace=self.namespace, context=self._context)
@@ -72,6 +75,7 @@ class Sandbox:
         self._executor.shutdown()
         self.node.destroy_node()
         self._context.try_shutdown()
+        self._janitor.communicate()
 
     def start(self, task: str, parameters: dict[str, Any], namespace: str = "") -> NodeProcess:
         """Start a task's node, named after the task, in the sandbox's namespace or one below it."""
@@ -81,6 +85,8 @@ class Sandbox:
         for name, value in parameters.items():
             arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
         self._processes.append(NodeProcess(task, arguments))
+        assert self._janitor.stdin
+        self._janitor.stdin.write(b"%d\n" % self._processes[-1].process.pid)
         return self._processes[-1]
 
     def spin(self, until: Callable[[], Any], seconds: float) -> bool:
