@@ -17,7 +17,7 @@ from perception_nodes.core.polylines import draw_line, from_json
 from perception_nodes.core.result import SAFE_COLOUR, tint
 from perception_nodes.core.sequence import SECOND, continues
 from perception_nodes.data.labels import Label
-from perception_nodes.data.tallies import Output, Tallies, quotients, ratio
+from perception_nodes.data.tallies import BOTH_SIDES_MEANINGS, Output, Tallies, quotients, ratio
 from perception_nodes.evaluation.intervals import (
     Interval,
     eventless_interval,
@@ -34,6 +34,8 @@ PICTURE_WIDTH = 640
 # To rank frames whose labels give none of the task's headline figures.
 OTHER_HEADLINES = ("mask_miou", "f1", "safe_precision")
 MIN_SAFE_PRECISION = 0.75  # A safe area with less of itself on the way is a wrong one.
+# Somebody who accepts a prediction would also have accepted another whose headline figure against it reaches this.
+AS_GOOD = 0.85
 COLLAPSES = "collapses_a_minute"
 FAULTS = ("wrong safe area", "false stop", "")
 
@@ -62,7 +64,7 @@ class Evaluation:
     frames: list[dict[str, Any]] = field(default_factory=list)
     worst: list[Picture] = field(default_factory=list)
     stretches: int = 0  # The intervals take this many parts for independent.
-    resampled: dict[str, Array] = field(default_factory=dict)  # The same labels always get the same draws.
+    scored: list[_Scored] = field(default_factory=list)  # They are in the labels' order.
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -74,10 +76,14 @@ class Evaluation:
 
     def differences(self, other: "Evaluation") -> dict[str, tuple[float, Interval]]:
         """This model's figures less another's. Both saw the same frames, which makes the intervals narrow."""
+        parts = stretches([each.frame.sequence for each in self.scored])
+        evened = [_evened(self.task, *pair) for pair in zip(self.scored, other.scored, strict=True)]
+        ours, our_draws = _figures(self.task, _totals(evened, parts))
+        theirs, their_draws = _figures(self.task, _totals([each.tallies for each in other.scored], parts))
         return {
-            name: (value - other.scores[name], interval(self.resampled[name] - other.resampled[name], self.stretches))
-            for name, value in self.scores.items()
-            if name in other.scores
+            name: (ours[name] - theirs[name], interval(our_draws[name] - their_draws[name], self.stretches))
+            for name in self.scores
+            if name in ours and name in theirs
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -121,25 +127,45 @@ def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | N
             evaluation.worst = sorted([*worst, picture])[:WORST_FRAMES]
 
     # They are taken in the labels' order, so that nothing depends on the order in which results came.
-    in_order = [scored[number] for number in sorted(scored)]
+    evaluation.scored = in_order = [scored[number] for number in sorted(scored)]
     _count_collapses(in_order)
     parts = stretches([each.frame.sequence for each in in_order])
     totals = _totals([each.tallies for each in in_order], parts)
     sums = {name: values.sum(axis=0) for name, values in totals.items()}
-    overall = metrics.summarise(sums)
+    overall, draws = _figures(task, totals)
     evaluation.scores = {name: overall[name] for name in metrics.MEANINGS if name in overall} | overall
     evaluation.stretches = max(parts) + 1
-    draws = [metrics.summarise(drawn) for drawn in resample(totals, evaluation.stretches)]
     for name, value in evaluation.scores.items():
-        evaluation.resampled[name] = np.array([figures.get(name, np.nan) for figures in draws])
         if name == COLLAPSES and not value:
             evaluation.intervals[name] = eventless_interval(sums[name][1])
         elif name != COLLAPSES and value in (0, 1):
             measured = {part for part, each in zip(parts, in_order, strict=True) if name in each.scores}
             evaluation.intervals[name] = unanimous_interval(value, len(measured))
         else:
-            evaluation.intervals[name] = interval(evaluation.resampled[name], evaluation.stretches)
+            evaluation.intervals[name] = interval(draws[name], evaluation.stretches)
     return evaluation
+
+
+def _figures(task: str, totals: Tallies) -> tuple[dict[str, float], dict[str, Array]]:
+    """Each figure, and its values in resampled stretches. The same labels always get the same draws."""
+    summarise = TASKS[task].offline().metrics.summarise
+    figures = summarise({name: values.sum(axis=0) for name, values in totals.items()})
+    draws = [summarise(drawn) for drawn in resample(totals, max(map(len, totals.values()), default=1))]
+    return figures, {name: np.array([drawn.get(name, np.nan) for drawn in draws]) for name in figures}
+
+
+def _evened(task: str, ours: _Scored, theirs: _Scored) -> Tallies:
+    """Our tallies, but a tie where the label is an accepted prediction and both models are as good as that.
+
+    Such a label is exact only for the model that drew it. Stops and overruns do not hang on a pixel, and always count.
+    """
+    figure = headline(task, ours.scores)
+    close = min(ours.scores.get(figure, 0), theirs.scores.get(figure, 0)) >= AS_GOOD
+    if ours.frame.record.get("prediction") is not True or not close:
+        return ours.tallies
+    stopped = ours.scores.get("false_stops") or theirs.scores.get("false_stops")
+    counted = {*BOTH_SIDES_MEANINGS, "switches_overrun", *(["safe_coverage"] if stopped else [])}
+    return ours.tallies | {name: tally for name, tally in theirs.tallies.items() if name not in counted}
 
 
 def _fault(scores: dict[str, float]) -> int:
