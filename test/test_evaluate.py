@@ -82,7 +82,7 @@ def test_a_partial_bag_is_never_scored_as_whole(evaluate, perception, tmp_path):
     assert "4 of 6 frames" in found["partial"][0]
     assert (found["per_frame"][2]["status"], found["per_frame"][2]["scores"]["accuracy"]) == ("missing", 0)
     assert "These scores are incomplete" in (tmp_path / "out/report.html").read_text()
-    status, message = perception("extract", "lanes", bag, "--frames", 2, "--out", tmp_path / "frames")
+    status, message = perception("extract", "lanes", bag, "--frames", 2, "--no-teacher", "--out", tmp_path / "frames")
     assert (status, "partial" in message, len(list(tmp_path.glob("frames/*.json")))) == (2, True, 2)
 
 

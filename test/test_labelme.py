@@ -14,8 +14,10 @@ from perception_nodes.core.arrays import GROUND, IGNORE, NOT_SKY, OBSTACLE, SKY
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.evaluation import selection
 from perception_nodes.evaluation.inputs import Frame
+from perception_nodes.evaluation.outputs import in_process
+from perception_nodes.evaluation.scoring import evaluate
 
-from helpers import scene
+from helpers import detector, scene
 from recordings import START, record
 
 
@@ -43,7 +45,10 @@ def metrics(perception, task, labels, *options):
 def extracted(perception, tmp_path):
     def extract(task, frames=3, **how):
         bag = record(tmp_path / "drive", drive(task), **how)
-        assert perception("extract", task, bag, "--frames", frames, "--out", tmp_path / "frames") == (0, "")
+        assert perception("extract", task, bag, "--frames", frames, "--no-teacher", "--out", tmp_path / "frames") == (
+            0,
+            "",
+        )
         return bag, tmp_path / "frames", sorted((tmp_path / "frames").glob("*.json"))
 
     return extract
@@ -72,6 +77,28 @@ def test_checked_predictions_come_back_as_they_were(task, extracted, perception)
     )
 
 
+def test_accepted_predictions_do_not_favour_the_model_that_drew_them(extracted):
+    _, folder, files = extracted("rail")
+    for file in files:
+        edit(file, tick)
+
+    def scored(shift, safe=True):
+        answers = list(in_process(detector("rail"), labelled_frames("rail", folder)))
+        for answer in answers:
+            record = answer.output.record
+            for name in ("left_rail", "right_rail", "safe_area"):
+                record[name] = [[x + shift, y] for x, y in record[name]]
+            record["safe_area"] *= safe
+        return evaluate("rail", answers)
+
+    drawer, near, far = scored(0, safe=False), scored(1.5), scored(30)
+    assert near.scores["ego_iou"] < drawer.scores["ego_iou"] - 0.01
+    gains = {name: gain for name, (gain, _) in near.differences(drawer).items()}
+    assert (gains["ego_iou"], gains["false_stops"]) == (0, -1)
+    assert gains["safe_coverage"] > 0.5
+    assert far.differences(drawer)["ego_iou"][0] < -0.3
+
+
 def test_an_edit_makes_a_label_and_saving_alone_does_not(extracted, perception, caplog):
     _, folder, (first, second, _) = extracted("lanes")
     edit(first, lambda content: content["shapes"].pop())
@@ -87,12 +114,28 @@ def test_extracting_again_adds_frames_and_replaces_nothing(extracted, perception
     bag, folder, files = extracted("lanes")
     files[0].write_text("half of a correction")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    assert perception("extract", "lanes", bag, "--frames", 5, "--out", folder)[0] == 0
+    assert perception("extract", "lanes", bag, "--frames", 5, "--no-teacher", "--out", folder)[0] == 0
     assert len(list(folder.iterdir())) == 10
     other = record(tmp_path / "tuesday/drive", drive("rail"))  # the same name and stamps
-    assert perception("extract", "lanes", other, "--frames", 2, "--out", folder)[0] == 0
+    assert perception("extract", "lanes", other, "--frames", 2, "--no-teacher", "--out", folder)[0] == 0
     assert len(list(folder.iterdir())) == 14
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize("opening", ["black", "title"])
+def test_recordings_that_open_alike_stay_apart(opening, perception, tmp_path):
+    first = drive("edges")[0] * (opening == "title")
+    for day, task in (("monday", "lanes"), ("tuesday", "rail")):
+        bag = record(tmp_path / day / "drive", [first, *drive(task)[:2]])
+        assert perception("extract", "lanes", bag, "--no-teacher", "--out", tmp_path / "frames")[0] == 0
+    saved = [cv2.imread(str(path.with_suffix(".png"))) for path in tmp_path.glob("frames/*.json")]
+    assert len(saved) == 4 + (opening == "title")
+    for picture in drive("lanes")[:2] + drive("rail")[:2]:
+        assert any(np.array_equal(picture, each) for each in saved)
+
+
+def test_every_other_frame_is_chosen_for_what_it_can_teach():
+    assert selection.in_turn({0: 0, 90: 0, 45: 0.5, 20: 0, 70: 1.5}) == [0, 70, 90, 45, 20]
 
 
 def test_frames_are_found_again_where_all_stamps_are_zero(extracted, perception):
@@ -104,7 +147,7 @@ def test_frames_are_found_again_where_all_stamps_are_zero(extracted, perception)
 
 def test_the_topic_is_remembered(perception, tmp_path):
     bag = record(tmp_path / "drive", drive("lanes")[:2], also={"/rear": "rgb8"})
-    assert perception("extract", "lanes", bag, "--topic", "rear", "--out", tmp_path / "frames")[0] == 0
+    assert perception("extract", "lanes", bag, "--topic", "rear", "--no-teacher", "--out", tmp_path / "frames")[0] == 0
     for file in tmp_path.glob("frames/*.json"):
         edit(file, tick)
     assert "/rear" in metrics(perception, "lanes", tmp_path / "frames", "--bag", bag, "--no-node")["through"]
@@ -114,9 +157,9 @@ def test_a_stop_gives_one_frame_and_darkness_none(monkeypatch):
     rng, (still, *moving) = np.random.default_rng(0), drive("lanes")
     stopped = [cv2.add(still, rng.integers(0, 6, still.shape, np.uint8)) for _ in range(20)]
     frames = [Frame("", None, picture.copy) for picture in [still * 0] * 5 + stopped + moving]
-    assert list(selection.varied(frames, 10)) == [5, 25, 26, 27, 28, 29]
+    assert sorted(selection.varied(frames, 10)) == [5, 25, 26, 27, 28, 29]
     monkeypatch.setattr(selection, "MOST_CANDIDATES", 15)
-    assert list(selection.varied(frames, 5)) == [6, 26, 28]
+    assert sorted(selection.varied(frames, 5)) == [6, 26, 28]
 
 
 def test_a_folder_that_went_through_windows(extracted, perception, tmp_path):

@@ -4,25 +4,29 @@ example:
   perception extract lanes drive_bag --frames 50 --out my_frames
 """
 
-import zlib
+import logging
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from perception_nodes.cli.options import add_settings, add_task, add_topic, number, settings_of
+from perception_nodes.cli.teacher import add_dino
 from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.core.errors import BadFrameError, PerceptionError
 from perception_nodes.core.files import locate
-from perception_nodes.core.images import write_image
+from perception_nodes.core.images import read_image, write_image
+from perception_nodes.core.result import Result
 from perception_nodes.data import labelme
-from perception_nodes.evaluation.inputs import Frame, open_input
-from perception_nodes.evaluation.selection import varied
-from perception_nodes.io.bags import PartialError
-from perception_nodes.io.progress import progress
-from perception_nodes.tasks import TASKS, AnyDetector, AnyTask
+from perception_nodes.data.entries import Record
+from perception_nodes.evaluation.selection import Survey, checksum, in_turn, interest
+from perception_nodes.tasks import TASKS
+from perception_nodes.teacher import DINO
+
+MIN_CANDIDATES = 100  # This many varied frames are looked at, or twice as many as are wanted.
+Drawing = Callable[[Image], tuple[Result, list[labelme.Shape]]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,59 +35,75 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("input", type=Path, metavar="INPUT", help="a bag, a video or a folder of images")
     add("--out", type=Path, required=True, metavar="DIR", help="files that are there already are never replaced")
     add("--frames", type=number(int, 1), default=50, help="how many (default 50)")
+    add("--no-teacher", action="store_true", help="draw without the teacher, even where it is installed")
+    add_dino(parser)
     add_topic(parser)
     add_settings(parser)
 
 
 def run(options: Namespace) -> None:
-
-    source = open_input(options.input, options.topic)
-    detector = TASKS[options.task].detector(**settings_of(options))
+    task = TASKS[options.task]
+    offline, detector = task.offline(), task.detector(**settings_of(options))
     if options.out.resolve() == options.input.resolve():
         raise PerceptionError(f"{options.out}: is the input; choose another folder")
+    survey = Survey.of(options.input, options.topic, max(MIN_CANDIDATES, 2 * options.frames))
     options.out.mkdir(parents=True, exist_ok=True)
-    faults: list[PartialError] = []
+    teacher, recording = _teacher(options), ""
+    interests, drawings = dict.fromkeys(survey.candidates, 0.0), {}
+    for index, image in survey.pictures(survey.candidates, "drawing"):
+        # Recordings share names, stamps and black opening frames, but hardly their first usable picture.
+        recording = recording or f"{options.input.resolve().stem}_{checksum(image)}"
+        result = detector(image)
+        taught, drawings[index] = teacher(image) if teacher else (None, offline.shapes_of(result))
+        interests[index] = interest(result, taught)
 
-    def readable(frames: Iterator[Frame]) -> Iterator[Frame]:
-        try:
-            yield from frames
-        except PartialError as error:
-            faults.append(error)
-
-    chosen = varied(progress(readable(source.frames), source.count, "choosing"), options.frames)
-    if not chosen:
-        raise faults[0] if faults else PerceptionError(f"{options.input}: every frame is bad, dark, blank or blurred")
-    frames = islice(open_input(options.input, options.topic).frames, max(chosen) + 1)
-    recording, earlier, new = "", dict.fromkeys(chosen.values(), 0), 0
-    for index, frame in enumerate(progress(frames, max(chosen) + 1, "saving")):
-        if not recording:
-            # Recordings share names and stamps, but not their first picture.
-            with suppress(BadFrameError):
-                recording = f"{options.input.resolve().stem}_{zlib.crc32(frame.decode().tobytes()) >> 8:06x}"
+    chosen = set(in_turn(interests)[: options.frames])
+    earlier, new = {survey.candidates[index]: 0 for index in chosen}, 0
+    for index, frame in survey.frames(max(chosen), "saving"):
         if index in chosen:
-            facts: dict[str, Any] = {} if frame.stamp is None else {"group": recording, "stamp": frame.stamp}
+            facts: Record = {} if frame.stamp is None else {"group": recording, "stamp": frame.stamp}
             facts |= {"repeat": earlier[frame.stamp]} if facts else {}
-            facts |= {"topic": source.topic} if source.topic else {}
-            new += _save(
-                TASKS[options.task], detector, frame.decode(), options.out / f"{recording}_{frame.name}.png", facts
-            )
+            facts |= {"topic": survey.topic} if survey.topic else {}
+            image = frame.decode()
+            path = _save_picture(image, options.out / f"{recording}_{frame.name}.png")
+            # A label that exists may hold somebody's work, whatever it looks like.
+            if not locate(path.parent, f"{path.stem}.json").exists():
+                labelme.write(path, size_of(image), drawings[index], offline.label_type.vocabulary, facts)
+                new += 1
         if frame.stamp in earlier:
             earlier[frame.stamp] += 1
     kept = f", {len(chosen) - new} were there already" if new < len(chosen) else ""
     fewer = " (the input has no more that differ)" if len(chosen) < options.frames else ""
     print(f"{new} new frame{'s' * (new != 1)}{kept}{fewer}: {options.out}")
     print(f"Open that folder in LabelMe. Correct each frame, or tick '{labelme.CHECKED}' where it is right.")
-    if faults:
-        raise faults[0]
+    if survey.fault:
+        raise survey.fault
 
 
-def _save(task: AnyTask, detector: AnyDetector, image: Image, path: Path, facts: dict[str, Any]) -> bool:
-    """Whether the frame is new. A label that exists may hold somebody's work, whatever it looks like."""
-    if not locate(path.parent, path.name).exists():
-        write_image(path, image)
-    if locate(path.parent, f"{path.stem}.json").exists():
-        return False
-    labelme.write(
-        path, size_of(image), task.offline().shapes_of(detector(image)), task.offline().label_type.vocabulary, facts
-    )
-    return True
+def _teacher(options: Namespace) -> Drawing | None:
+    """The teacher is a help here and no need, unless the user has named a folder for it."""
+    named = options.dino != DINO
+    if options.no_teacher or not (named or (find_spec("transformers") and find_spec("torch"))):
+        return None
+    from perception_nodes.teacher.large_model import TaughtDetector
+
+    try:
+        return TaughtDetector(options.task, settings_of(options), options.dino).draw
+    except PerceptionError as error:
+        if named:
+            raise
+        logging.getLogger(__name__).warning("drawing without the teacher: %s", error)
+        return None
+
+
+def _save_picture(image: Image, path: Path) -> Path:
+    """Two recordings may open on the same title. Where another picture has this name, ours gets a longer one."""
+    if (there := locate(path.parent, path.name)).exists():
+        try:
+            if np.array_equal(read_image(there), image):
+                return path
+        except BadFrameError:
+            pass
+        return _save_picture(image, path.with_stem(f"{path.stem}_{checksum(image)}"))
+    write_image(path, image)
+    return path

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from perception_nodes.core.errors import BAD_INPUT, BUG, explained
 
-COMMANDS = ("detect", "extract", "evaluate", "bag", "train", "bench", "render", "play", "demo")
+COMMANDS = ("detect", "extract", "evaluate", "bag", "train", "adapt", "teacher", "bench", "render", "play", "demo")
 
 
 class Parser(argparse.ArgumentParser):

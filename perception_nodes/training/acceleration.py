@@ -17,8 +17,8 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 itself. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    # Every supported release of torch has this, and only the newest have a public way to ask.
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def keep_freed_memory() -> None:

@@ -77,6 +77,10 @@ def model_path(task: str, start: str) -> Path:
     return default_model(task) if start == "shipped" else Path(start)
 
 
+def load_model(task: str, path: Path) -> tuple[BaseNetwork, Card]:
+    return load_network(path, task, NETWORKS[task]())
+
+
 def starting_point(
     task: str, start: str, preset: str = "fast", changes: dict[str, Any] | None = None, seed: int = 0
 ) -> tuple[BaseNetwork, Card]:
@@ -85,7 +89,7 @@ def starting_point(
     if start not in UNTRAINED:
         if changes or preset != "fast":
             raise PerceptionError("a model file fixes the network; add --start imagenet or --start random")
-        return load_network(model_path(task, start), task, kind)
+        return load_model(task, model_path(task, start))
     arguments = kind.presets[preset] | (changes or {})
     torch.manual_seed(seed)  # The processes of one run must start alike.
     try:

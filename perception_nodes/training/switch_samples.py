@@ -6,7 +6,7 @@ from dataclasses import replace
 from numpy.random import Generator
 
 from perception_nodes.core.arrays import Array, Image
-from perception_nodes.rail.data.augmentation import add_turnout
+from perception_nodes.rail.data.retouching import add_turnout
 from perception_nodes.rail.data.synthetic_switches import render
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.model.switch_targets import sample

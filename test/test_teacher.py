@@ -1,0 +1,155 @@
+"""The teacher, the large model, and `adapt`. They download DINOv2 once."""
+
+import json
+import shutil
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY
+from perception_nodes.core.images import read_image
+from perception_nodes.core.model_file import default_model
+from perception_nodes.core.polylines import polygon_mask
+from perception_nodes.data.synthetic.paint import paste
+from perception_nodes.data.synthetic.props import person
+from perception_nodes.tasks import TASKS
+from perception_nodes.teacher import DINO, adaptation, large_model
+from perception_nodes.teacher.labelling import Teacher
+from perception_nodes.teacher.subjects import SUBJECTS
+from perception_nodes.teacher.trial import Counts
+from perception_nodes.training import run
+from perception_nodes.training.loop import Trainer
+
+from helpers import detector, read_jsonl, scene
+
+teacher = cache(Teacher)
+
+
+@pytest.fixture(autouse=True)
+def one_teacher(monkeypatch):
+    monkeypatch.setattr(large_model, "Teacher", teacher)
+
+
+def obstructed(task):
+    """A clear scene with somebody in the middle of its safe area, and the pixels that they cover."""
+    image, _ = scene(task)
+    rows, columns = np.nonzero(polygon_mask(detector(task)(image).safe_area, (640, 360)))
+    return image, paste(image, person(np.random.default_rng(0)), (columns.mean(), rows.mean()), 70)
+
+
+def test_the_teacher_tells_ground_sky_and_what_stands_in_real_streets(data):
+    folder, agreed = data / "edges/camvid", np.zeros((3, 2))
+    for line in read_jsonl(folder / "test.jsonl")[::40]:
+        truth = read_image(folder / line["space"], cv2.IMREAD_GRAYSCALE)
+        lesson = teacher(DINO)(read_image(folder / line["file"]))
+        found = cv2.resize(lesson.classes, truth.shape[::-1]).argmax(2)
+        agreed += [[(found[truth == kind] == kind).sum(), (truth == kind).sum()] for kind in (OBSTACLE, SKY, GROUND)]
+        assert lesson.log_nearness[-8:].mean() > lesson.log_nearness[len(lesson.log_nearness) // 2].mean() + 0.5
+    assert (agreed[:, 0] / agreed[:, 1] > (0.93, 0.8, 0.93)).all()
+
+
+def test_what_stands_in_the_way_stays_an_obstacle_in_the_label(task):
+    image, covered = obstructed(task)
+    result, lesson = large_model.TaughtDetector(task, {}, DINO)(image)
+    assert len(result.safe_area)
+    assert not (polygon_mask(result.safe_area, result.size) & covered).any()
+    label = SUBJECTS[task].label(result, lesson)
+    assert (label.space[covered] == OBSTACLE).mean() > 0.6
+    assert all(np.isfinite(target).all() for target in TASKS[task].offline().targets(label, covered | True).values())
+
+
+def test_the_large_model_is_a_model_like_any_other(tmp_path, perception):
+    model, (image, _) = tmp_path / "large.onnx", obstructed("rail")
+    assert perception("teacher", "rail", "--out", model)[0] == 0
+    found = TASKS["rail"].detector(model=model)(image)
+    expected, _ = large_model.TaughtDetector("rail", {}, DINO)(image)
+    assert found.limit.cause == "obstacle"
+    first, second = (polygon_mask(each.safe_area, each.size) for each in (found, expected))
+    assert (first & second).sum() > 0.9 * (first | second).sum()
+    status, error = perception("train", "rail", "--start", model, "--out", tmp_path / "tuned.onnx")
+    assert status == 2
+    assert "holds the teacher" in error
+
+
+def test_a_missing_copy_of_dinov2_names_the_cure(tmp_path, perception):
+    status, error = perception("teacher", "rail", "--dino", tmp_path, "--out", tmp_path / "large.onnx")
+    assert status == 2
+    assert f"hf download {DINO}" in error
+
+
+def test_extract_draws_the_teachers_obstacles(tmp_path, perception):
+    image, covered = obstructed("rail")
+    cv2.imwrite(str(tmp_path / "frame.png"), image)
+    assert perception("extract", "rail", tmp_path / "frame.png", "--out", tmp_path / "out")[0] == 0
+    shapes = json.loads(next(tmp_path.glob("out/*.json")).read_text())["shapes"]
+    drawn = [polygon_mask(np.array(shape["points"]), (640, 360)) for shape in shapes if shape["label"] == "obstacle"]
+    assert max(covered[mask].mean() for mask in drawn) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("after", "rose"),
+    [(Counts(pasted_overrun=2), False), (Counts(pasted_overrun=3), True), (Counts(real_overrun=1), True)],
+)
+def test_any_more_overruns_count(after, rose):
+    assert adaptation.Outcome(Counts(pasted_overrun=2, false_stops=9), after).overruns_rose == rose
+
+
+def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, perception, monkeypatch):
+    (frames := tmp_path / "frames").mkdir()
+    for number in range(8):
+        cv2.imwrite(str(frames / f"{number}.png"), scene("rail", time=number / 10)[0])
+    model = tmp_path / "mine.onnx"
+    command = "adapt", "rail", frames, "--steps", 1, "--out", model
+    update, trained_on = Trainer._update, []
+
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    def export(network, card, path):
+        # Exporting is slow and tested elsewhere.
+        trained_on.extend(read_jsonl(path.with_name("labels.jsonl")))
+        path.write_bytes(default_model("rail").read_bytes())
+
+    monkeypatch.setattr(large_model, "WIDE_GRID", (20, 12))
+    monkeypatch.setattr(run, "export", export)
+    monkeypatch.setattr(Trainer, "_update", interrupt)
+    assert perception(*command)[0] == 130
+    (work,) = tmp_path.glob("mine.onnx.*")
+    shutil.copytree(work, tmp_path / "saved")
+
+    monkeypatch.setattr(Trainer, "_update", update)
+    monkeypatch.setattr(adaptation, "TaughtDetector", None)  # The labels are there, and must not be made again.
+    assert perception(*command) == (0, "")
+    assert len(trained_on) == 6  # Two of the eight stretches are held out.
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["frames", "mine.onnx", "saved"]
+
+    # This time the new model stops for nothing.
+    model.write_text("an earlier model")
+    (tmp_path / "saved").rename(work)
+    (work / "adapted.onnx").write_bytes(default_model("rail").read_bytes())
+    try_model, reckless = adaptation.try_model, [False, True]
+
+    def try_reckless(found, *rest):
+        if reckless.pop(0):
+            found.backend = Blind(found.backend)
+        return try_model(found, *rest)
+
+    monkeypatch.setattr(adaptation, "try_model", try_reckless)
+    status, error = perception(*command)
+    assert status == 1
+    assert "overruns rose" in error
+    assert model.read_text() == "an earlier model"
+
+
+class Blind:
+    """A back end that sees no obstacle."""
+
+    def __init__(self, backend):
+        self.backend, self.card = backend, backend.card
+
+    def __call__(self, image):
+        outputs = self.backend(image)
+        outputs["route"][2] = 0
+        return outputs
