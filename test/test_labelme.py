@@ -206,7 +206,7 @@ def test_drawn_lanes(drawn):
 
 def test_a_user_s_own_names(drawn, perception, tmp_path):
     shapes = upright("L1", 10), upright("Left-Lane", 30), ("sign", "point", [[5, 5]]), upright("lane", 70)
-    with pytest.raises(PerceptionError, match="unknown label 'L1'.*--rename L1=lane"):
+    with pytest.raises(PerceptionError, match=r"unknown label 'L1'.*--rename L1=lane"):
         drawn("lanes", *shapes)
     label = drawn("lanes", *shapes, names=[("left_lane", "lane"), ("l?", "lane"), ("sign", "none")])
     assert [line[0, 0] for line in label.lines] == [10, 30, 70]

@@ -29,12 +29,12 @@ def is_running(process):
 def test_a_killed_replay_leaves_no_node_and_no_shared_memory(kill):
     with subprocess.Popen([sys.executable, "-c", DRIVER], stdout=subprocess.PIPE, start_new_session=True) as driver:
         node = int(driver.stdout.readline())
-        mapped = "".join(Path(f"/proc/{process}/maps").read_text() for process in (driver.pid, node))
+        held = [os.path.realpath(each) for owner in (driver.pid, node) for each in Path(f"/proc/{owner}/fd").iterdir()]
         time.sleep(0.3)  # The janitor looks ten times a second.
         kill(driver.pid, signal.SIGKILL)
-    segments = {Path(name) for name in re.findall(r"/dev/shm/fast\w+_[0-9a-f]{16}\b", mapped)}
+    segments = {Path(name[:-3]) for name in held if re.fullmatch(r"/dev/shm/fast\w+_[0-9a-f]{16}_el", name)}
     assert len(segments) >= 2
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 20
     while is_running(node) or any(segment.exists() for segment in segments):
         assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -30,6 +30,16 @@ def _open_files(process: int) -> set[str]:
     return files
 
 
+def _remove_if_free(lock: Path) -> bool:
+    """Whether the segment is gone now."""
+    with suppress(OSError), lock.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        segment = lock.name.rpartition("_")[0]
+        for name in (segment, f"sem.{segment}_mutex", lock.name):
+            lock.with_name(name).unlink(missing_ok=True)
+    return not lock.exists()
+
+
 class Janitor:
     def __init__(self) -> None:
         self._sandbox, self._nodes, self._locks = os.getppid(), set[int](), set[str]()
@@ -61,13 +71,13 @@ class Janitor:
                 self._look()
 
     def remove_segments(self) -> None:
-        """Only those whose lock nobody holds any more."""
-        for lock in map(Path, self._locks):
-            with suppress(OSError), lock.open() as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                segment = lock.name.rpartition("_")[0]
-                for name in (segment, f"sem.{segment}_mutex", lock.name):
-                    lock.with_name(name).unlink(missing_ok=True)
+        """Only those whose lock nobody holds any more. A killed process lets go of its locks a moment late."""
+        deadline = time.monotonic() + (PATIENCE_SECONDS if not _open_files(self._sandbox) else 0)
+        while True:
+            self._locks = {lock for lock in self._locks if not _remove_if_free(Path(lock))}
+            if not self._locks or time.monotonic() > deadline:
+                return
+            time.sleep(LOOK_PERIOD_SECONDS)
 
 
 if __name__ == "__main__":
