@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 
+# A sourced ROS distribution would shadow the builds of rclpy and the messages in .venv.
+unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH
+unexport RMW_IMPLEMENTATION ROS_DISTRO ROS_VERSION ROS_PYTHON_VERSION
+
 .PHONY: setup demo test lint
 
 setup: .venv/.messages
 
 demo: setup
-	$(BIN)/perception demo --out out/demo
+	@$(BIN)/perception demo --out out/demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
@@ -18,15 +22,19 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 .venv/.runtime: pyproject.toml tools/requirements-ros.txt
-	$(PYTHON) -m venv .venv
-	$(INSTALL) --upgrade 'pip>=23.1'
-	$(INSTALL) --requirement tools/requirements-ros.txt
-	$(INSTALL) --editable .
-	touch $@
+	@test "$$(uname -sm)" = "Linux x86_64" || { echo "This needs Linux on x86-64, the only machine for which PyPI has" \
+	  "rclpy. Elsewhere, use \`pip install .\` or a ROS 2 workspace: see docs/install.md." >&2; exit 1; }
+	@echo "Installing rclpy and the other libraries into .venv, for Linux on x86-64. This takes a minute or two."
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --upgrade 'pip>=23.1'
+	@$(INSTALL) --requirement tools/requirements-ros.txt
+	@$(INSTALL) --editable .
+	@touch $@
 
 .venv/.messages: .venv/.runtime CMakeLists.txt package.xml $(wildcard msg/*.msg) tools/build_messages.sh
-	tools/build_messages.sh .venv
-	touch $@
+	@echo "Building the messages."
+	@tools/build_messages.sh .venv
+	@touch $@
 
 .venv/.dev: tools/requirements-dev.txt | .venv/.messages
 	$(INSTALL) --requirement tools/requirements-dev.txt

@@ -33,6 +33,8 @@
     noiseless_camera: false
     # Whether lens distortion is still in the image; auto takes a topic with `rect` in its name as rectified. (auto, raw, rectified)
     image_geometry: "auto"
+    # Radians, positive with the right side down. Pictures are turned upright by right angles. (-6.284 to 6.284)
+    camera_roll: 0.0
     # Seconds by which a depth image's stamp may differ from its frame's. (0 to 10)
     depth_tolerance: 0.1
     # The scan's frame: at the camera, x along its view, y left and z up.

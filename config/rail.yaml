@@ -29,22 +29,26 @@
     image_geometry: "auto"
     # Frame on the ground in which metric outputs are given.
     ground_frame: "base_footprint"
-    # Metres above the ground. Needed for metric outputs. (0.01 to 100)
+    # Metres above the ground. Unless it is set, it comes from TF. (0.01 to 100)
     # camera_height:
-    # Radians, positive looking down. Needed for metric outputs. (-1.57 to 1.571)
+    # Radians, positive looking down. Unless it is set, it comes from TF. (-1.57 to 1.571)
     # camera_pitch:
-    # Radians, positive with the right side down. (-3.142 to 3.142)
-    camera_roll: 0.0
-    # Radians, positive looking left. (-3.142 to 3.142)
-    camera_yaw: 0.0
-    # Metres ahead of the ground frame's origin. (-500 to 500)
-    camera_x: 0.0
-    # Metres left of the ground frame's origin. (-500 to 500)
-    camera_y: 0.0
+    # Radians, positive with the right side down. Unless it is set, it comes from TF, or is 0. (-6.284 to 6.284)
+    # camera_roll:
+    # Radians, positive looking left. Unless it is set, it comes from TF, or is 0. (-3.142 to 3.142)
+    # camera_yaw:
+    # Metres ahead of the ground frame's origin. Unless it is set, it comes from TF, or is 0. (-500 to 500)
+    # camera_x:
+    # Metres left of the ground frame's origin. Unless it is set, it comes from TF, or is 0. (-500 to 500)
+    # camera_y:
     # Metric outputs end this many metres ahead of the camera. (1 to 1000)
     max_range: 60.0
     # Radians by which the lines' vanishing point may correct the pitch; 0 turns that off. (0 to 0.5)
     max_pitch_change: 0.06
+    # Metres that `boundary` leaves free around the robot; unless set, the way's width. (0.01 to 100)
+    # fence_width:
+    # Metres behind the origin at which `boundary` closes; unless set, `fence_width`. (0 to 1000)
+    # fence_behind:
     # Metres between the rail heads. It refines the scale of metric outputs. (0.1 to 5)
     gauge: 1.435
     # Metres beyond each rail that the train sweeps; 0 for no envelope. (0 to 10)

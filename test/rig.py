@@ -9,6 +9,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
+from perception_nodes.ros.harness.replay import record_topics, whole_record
 from perception_nodes.ros.messages import image_message
 from perception_nodes.ros.nodes import NODES
 
@@ -41,6 +42,16 @@ class Rig:
         info = CameraInfo(width=640, height=360, k=[focal, 0.0, 319.5, 0.0, focal, 179.5, 0.0, 0.0, 1.0])
         publisher = self.sandbox.node.create_publisher(CameraInfo, "camera_info", 1)
         self.sandbox.node.create_timer(0.1, lambda: publisher.publish(info))
+
+    def record(self, frame=None, stamp=None):
+        """The library's `to_json()` for a frame, put together from all the topics that carry it."""
+        frame, topics = frame or self.frame(), record_topics(self.task)
+        for name in topics.keys() - self.heard.keys():
+            self.listen(name, topics[name])
+            self.answer(frame, name)
+        self.answer(frame, stamp=stamp)
+        self.wait(lambda: all(self.heard[name][-1].header == frame.header for name in topics))
+        return whole_record({name: self.heard[name][-1] for name in topics})
 
     def listen(self, name, kind):
         self.sandbox.node.create_subscription(kind, f"{self.base}/{self.task}/{name}", self.heard[name].append, 100)

@@ -6,8 +6,8 @@ import pytest
 
 from perception_nodes.core.camera import Lens, Mounting
 from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.turn import Turn
 from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint
-from perception_nodes.ros.fence import fence
 
 K = np.array([[800.0, 0, 650], [0, 810, 350], [0, 0, 1]])
 MODELS = {
@@ -53,6 +53,38 @@ def test_distortion_is_undone(model):
         assert lens.rays(pixel)[0] == pytest.approx([x, y, 1], abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("model", "sent", "meant"),
+    [
+        ("plumb_bob", [*MODELS["plumb_bob"], 0, 0, 0], "plumb_bob"),
+        ("plumb_bob", MODELS["rational_polynomial"], "rational_polynomial"),
+        ("rational_polynomial", MODELS["plumb_bob"], "plumb_bob"),
+        ("equidistant", [*MODELS["equidistant"], 0], "equidistant"),
+    ],
+)
+def test_coefficients_as_drivers_send_them(model, sent, meant):
+    def lens(model, d):
+        return Lens.from_camera_info(info(model=model, d=d), (1280, 720), False)
+
+    assert lens(model, sent) == lens(meant, MODELS[meant])
+    assert lens(model, [-0.1]) == lens(model, [-0.1, 0, 0, 0])
+    assert lens(model, []).fisheye == (model == "equidistant")
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_turned_picture_its_pixels_and_its_lens_agree(model, quarters):
+    turn, rng = Turn(quarters), np.random.default_rng(quarters)
+    picture, places = rng.integers(0, 255, (7, 12), np.uint8), rng.integers(0, (12, 7), (20, 2))
+    moved = turn.points(places, (12, 7)).astype(int)
+    assert np.array_equal(turn.picture(picture)[moved[:, 1], moved[:, 0]], picture[places[:, 1], places[:, 0]])
+    assert np.array_equal(turn.back.picture(turn.picture(picture.astype(">u2"))), picture)
+    d = MODELS[model] + [0.002, -0.001, 0.003, 0.001] * (model == "rational_polynomial")
+    lens, pixels = Lens.from_camera_info(info(model=model, d=d), (1280, 720), False), rng.uniform(100, 600, (20, 2))
+    found = lens.turned(turn, (1280, 720)).directions(turn.points(pixels, (1280, 720)))
+    assert found == pytest.approx(turn.vectors(lens.directions(pixels)), abs=1e-5)
+
+
 def test_a_rectified_image_ignores_the_distortion():
     lens = Lens.from_camera_info(info(d=MODELS["plumb_bob"]), (1280, 720), True)
     assert lens.rays(np.array([[1050.0, 350]]))[0] == pytest.approx([0.5, 0, 1])
@@ -76,7 +108,10 @@ def test_rescaled_binned_and_cropped_images(fields, size, pixel):
     ("message", "cause"),
     [
         (info(np.zeros((3, 3))), "uncalibrated"),
-        (info(size=(640, 480)), "another shape"),
+        (info(size=(1280, 800)), "another shape"),
+        (info(model="equidistant", d=[0.1] * 5), "at most 4 coefficients"),
+        (info(d=[np.nan] * 5), "not finite"),
+        (info(np.array([[3.6, 0, 640], [0, 3.6, 360], [0, 0, 1]])), "millimetres"),
         (info(model="double_sphere", d=[0.1, 0.2]), "unknown distortion model"),
     ],
 )
@@ -99,16 +134,3 @@ def test_a_polygon_that_passes_the_horizon_is_cut_at_the_range():
     rays = np.array([[-0.2, 0.5, 1], [-0.01, -0.1, 1], [0.01, -0.1, 1], [0.2, 0.5, 1]])
     corners = Mounting(camera_height=2.0, camera_pitch=0.0, max_range=30.0).on_ground(rays)
     assert corners[:, 0] == pytest.approx([4, 30, 30, 4])
-
-
-def test_the_fence_is_unbroken_and_open_towards_the_vehicle():
-    points = fence(np.array([[3.0, 2, 0], [20, 2, 0], [20, -2, 0], [3, -2, 0]]), Mounting())
-    assert np.linalg.norm(np.diff(points, axis=0), axis=1).max() < 0.05
-    assert (points[:, 2] > 0.05).all()
-    assert points[np.abs(points[:, 1]) < 1.9, 0].min() == pytest.approx(20)
-
-
-def test_with_nothing_safe_the_fence_blocks_the_way():
-    points = fence(np.zeros((0, 3)), Mounting(camera_x=2.0))
-    assert points[np.abs(points[:, 1]).argmin(), 0] == pytest.approx(3, abs=0.01)
-    assert np.ptp(points[:, 1]) == pytest.approx(2)

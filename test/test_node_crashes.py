@@ -4,6 +4,7 @@ import pytest
 import rclpy
 from geometry_msgs.msg import PolygonStamped
 
+from perception_nodes.lanes.metres import LaneMeter
 from perception_nodes.ros import outputs
 from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.lane_node import LaneNode
@@ -36,7 +37,7 @@ def test_a_bug_anywhere_withdraws_the_area_and_logs_its_traceback(rig, monkeypat
     for owner, name in (
         (LaneNode, "_detect"),
         (LaneNode, "_fill"),
-        (LaneNode, "_measure"),
+        (LaneMeter, "__call__"),
         (LaneNode, "_publish_metres"),
         (outputs.Outputs, "publish_images"),
     ):

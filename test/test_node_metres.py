@@ -1,18 +1,24 @@
 """Metres and depth through real node processes."""
 
 import time
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PolygonStamped
+from mounts import chain, rolled
 from nav_msgs.msg import Path
-from perception_nodes.msg import LaneMetres, ObstacleMetres, TrackMetres
-from sensor_msgs.msg import Image, LaserScan
+from perception_nodes.msg import LaneMetres, Limit, ObstacleMetres, TrackMetres
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
+from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from perception_nodes.core.camera import Lens
+from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.edges.scan import scan
 from perception_nodes.lanes import metres as lanes
 from perception_nodes.rail import metres as rail
@@ -131,3 +137,82 @@ def test_depth_comes_and_goes(sandbox):
     for _ in range(3):
         assert not rig.answer().safe_area
     rig.diagnosis(DiagnosticStatus.ERROR, "must be 16UC1 or 32FC1")
+
+
+def latch(sandbox, topic, message):
+    qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    (publisher := sandbox.node.create_publisher(type(message), topic, qos)).publish(message)
+    return publisher
+
+
+@pytest.mark.parametrize(("task", "quarters"), [("lanes", 1), ("rail", 2)])
+def test_a_rolled_camera_that_is_known_from_tf_and_a_latched_calibration(task, quarters, sandbox):
+    view = shot(task, CLEAR_SEED[task])
+    camera, true = rolled(view, quarters), view.mounting(camera_x=1.5, camera_y=-0.2, camera_yaw=0.05)
+    links = chain(replace(true, camera_roll=quarters * np.pi / 2))
+    latch(sandbox, "camera_info", CameraInfo(**camera.info))
+    latch(sandbox, "tf_static", TFMessage(transforms=links[1:]))
+    rig = Rig(sandbox, task).plug_in().start()
+    rig.image = camera.image
+    for name, kind in {"metres": LaneMetres if task == "lanes" else TrackMetres, "mask": Image}.items():
+        rig.listen(name, kind)
+    rig.listen("overlay/compressed", CompressedImage)
+    missing = (
+        "no TF from 'base_footprint' to the image's frame 'camera', and no setting for camera_height and camera_pitch"
+    )
+    assert not rig.answer(topic="metres").valid
+    rig.wait(lambda: f"no metres: {missing}" in rig.node.log)
+    assert rig.diagnosis(DiagnosticStatus.OK, "")["metric_outputs"] == missing
+
+    if task == "lanes":
+        latch(sandbox, "tf_static", TFMessage(transforms=links[:1]))
+    else:  # Some robots send even a fixed link on /tf.
+        moving = sandbox.node.create_publisher(TFMessage, "tf", 1)
+        sandbox.node.create_timer(0.1, lambda: moving.publish(TFMessage(transforms=links[:1])))
+    metres = rig.answer(topic="metres", until=lambda message: message.valid)
+    upright = detector(task)(view.image)
+    expected = (lanes if task == "lanes" else rail).measure(upright, view.lens, true)
+    number = "lateral_offset" if task == "lanes" else "safe_distance"
+    assert getattr(metres, number) == pytest.approx(getattr(expected, number), rel=0.02, abs=0.01)
+
+    record, mask = rig.record(), rig.answer(topic="mask")
+    assert (record["height"], record["width"]) == (mask.height, mask.width) == camera.image.shape[:2]
+    area = polygon_mask(np.array(record["safe_area"]), (mask.width, mask.height))
+    assert (area != np.rot90(polygon_mask(upright.safe_area, upright.size), quarters)).sum() < 0.03 * area.sum()
+    assert (np.array(mask.data) != np.rot90(upright.mask(), quarters).ravel()).mean() < 0.002
+    assert record["limit"]["point"] == pytest.approx(camera.back.points(upright.limit.point, upright.size), abs=2)
+    limit = rig.heard["limit"][-1]
+    ends = true.on_ground(view.lens.rays(upright.safe_area))
+    assert (limit.valid, limit.cause) == (True, upright.limit.cause)
+    assert limit.distance == pytest.approx(np.linalg.norm(ends, axis=1).max(), rel=0.2)
+    jpeg = rig.answer(topic="overlay/compressed").data
+    assert cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR).shape == camera.image.shape
+    assert rig.node.log.count("no metres") == 1
+
+
+def test_an_absurd_calibration_gives_no_metres_and_a_diagnosis(sandbox):
+    view = shot("lanes", CLEAR_SEED["lanes"])
+    info, wrong = CameraInfo(**rolled(view, 0).info), view.mounting(0.09)
+    publisher = latch(sandbox, "camera_info", info)
+    rig = Rig(sandbox).plug_in().start(camera_height=wrong.camera_height, camera_pitch=wrong.camera_pitch)
+    for name, kind in {"metres": LaneMetres, "safe_area": PolygonStamped, "limit": Limit}.items():
+        rig.listen(name, kind)
+    for words in "no metres: camera_pitch is", "is it for another size, such as 320x180":
+        rig.wait(lambda words=words: rig.answer().safe_area and rig.statuses and words in rig.statuses[-1].message)
+        assert rig.statuses[-1].level == DiagnosticStatus.WARN
+        assert words in rig.node.log
+        assert not rig.answer(topic="metres").valid
+        assert not rig.answer(topic="limit").valid
+        assert not rig.answer(topic="safe_area").polygon.points
+        info.k[:6] = [info.k[0] / 2, 0, 159.5, 0, info.k[4] / 2, 89.5]
+        publisher.publish(info)
+
+
+def test_an_upside_down_edge_camera(sandbox):
+    rig = Rig(sandbox, "edges").plug_in().start(camera_roll=3.14)
+    upright, rig.image = detector("edges")(rig.image), rig.image[::-1, ::-1]
+    assert np.array(rig.record()["safe_area"]) == pytest.approx((639, 359) - upright.safe_area, abs=0.011)
+    rig.listen("safe_area", PolygonStamped)
+    rig.calibrate(500.0)
+    polygon = rig.answer(topic="safe_area", until=lambda message: message.polygon.points)
+    assert (flat(polygon.polygon.points)[:, 1] > 0).mean() > 0.5  # The sky lies at the picture's foot.

@@ -20,9 +20,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
-from perception_nodes.core.errors import PerceptionError
+from perception_nodes.core.camera import Mounting
+from perception_nodes.core.errors import PIP_COMMAND, PerceptionError
 from perception_nodes.core.model_file import default_model
-from perception_nodes.ros.harness.replay import to_record
+from perception_nodes.ros.fence import fence
 from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.messages import byte_array
 
@@ -48,7 +49,7 @@ def test_outputs_equal_the_librarys_and_faults_do_not_stop_the_node(task, sandbo
     expected, frame = detector(task)(rig.image), rig.frame()
     result = rig.answer(frame)
     assert result.header == frame.header
-    assert to_record(result) | {"limit": expected.limit.to_json()} == expected.to_json()
+    assert rig.record(rig.frame(), stamp=Time(sec=7)) == expected.to_json()
     assert result.safe_area
     pictures = {name: getattr(expected, name)() for name in expected.maps} | {"overlay": expected.overlay(rig.image)}
     for name, picture in pictures.items():
@@ -171,7 +172,8 @@ def test_metres_and_their_withdrawal_when_the_camera_stops(sandbox):
     rig.wait(lambda: rig.heard["result"][-1].status == "stale" and not rig.heard["result"][-1].safe_area)
     rig.wait(lambda: not rig.heard["safe_area"][-1].polygon.points)
     rig.wait(lambda: [(each.action, each.ns) for each in rig.heard["markers"][-1].markers] == [(Marker.DELETEALL, "")])
-    rig.wait(lambda: np.frombuffer(rig.heard["boundary"][-1].data, "<f4")[::3].max() == pytest.approx(3))
+    blocked = fence(np.zeros((0, 2)), Mounting()).astype("<f4").tobytes()
+    rig.wait(lambda: bytes(rig.heard["boundary"][-1].data) == blocked)
     assert rig.answer().status == "ok"
 
 
@@ -187,11 +189,17 @@ def test_the_edge_nodes_safe_area_is_directions(sandbox):
     )
 
 
-def test_a_missing_camera_is_named(sandbox):
-    rig = Rig(sandbox).plug_in(topic="front/image_raw").start()
+def test_a_missing_camera_a_silent_one_and_a_misspelt_parameter_are_named(sandbox):
+    rig = Rig(sandbox).plug_in(topic="front/image_raw").start(camera_hight=1.5)
     words = f"no frame on {rig.base}/image; image topics that exist:"
     rig.diagnosis(DiagnosticStatus.ERROR, f"{rig.base}/front/image_raw")
     assert words in rig.node.log
+    assert "the parameter camera_hight is unknown, and has no effect; is camera_height meant?" in rig.node.log
+    rig.plug_in(reliable=False)
+    assert (
+        rig.diagnosis(DiagnosticStatus.ERROR, "driver offers it (best effort)")["unknown_parameters"] == "camera_hight"
+    )
+    assert "config/fastdds_large_images.xml" in rig.statuses[-1].message
 
 
 def test_a_frozen_or_late_camera_is_withdrawn_until_it_recovers(sandbox):
@@ -310,5 +318,7 @@ def test_a_missing_package_names_the_interpreter_and_the_cure():
     script = "import sys; sys.modules['onnxruntime'] = None; from perception_nodes.ros.start import run; run('lanes')"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert ended.returncode == 1
-    assert f"`{sys.executable} -m pip install onnxruntime`" in ended.stderr
+    assert f"`{PIP_COMMAND.format(python=sys.executable, packages='onnxruntime')}`" in ended.stderr
+    manual = (Path(__file__).parents[1] / "docs/install.md").read_text()
+    assert PIP_COMMAND.format(python="python3", packages="onnxruntime") in manual
     assert len(ended.stderr.splitlines()) == 1

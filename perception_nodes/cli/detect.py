@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from perception_nodes.cli.camera_options import add_camera, camera_of
 from perception_nodes.cli.options import (
     add_settings,
     add_task,
@@ -42,10 +43,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--video", action="store_true", help=f"also write the overlays as {VIDEO}")
     add_workers(parser)
     add_settings(parser)
+    add_camera(parser)
 
 
 def run(options: Namespace, on_result: Callable[[], None] = lambda: None) -> int:
-    how = options.topic, options.sequence, not options.no_images, options.video
+    how = options.topic, options.sequence, not options.no_images, options.video, camera_of(options)
     job = DetectionJob(options.task, settings_of(options), options.inputs, options.out, *how)
     if len(job.paths) > 1 and not all(path.suffix.lower() in IMAGE_SUFFIXES for path in job.paths):
         return _run_all([replace(job, paths=[p], out=job.out / name) for p, name in short_names(job.paths)], options)
@@ -78,4 +80,6 @@ def _report(job: DetectionJob, outcome: Detected | Failure) -> int:
     bad = f"{outcome.bad_frames} of {outcome.frames} frames are bad, the first: {outcome.first_fault}"
     if complaint := outcome.partial or (bad if outcome.bad_frames else ""):
         print(f"perception: {complaint}", file=sys.stderr)
+    if outcome.metres_warning:
+        print(f"perception: {job.paths[0]}: {outcome.metres_warning}", file=sys.stderr)
     return BAD_INPUT if outcome.partial else 0

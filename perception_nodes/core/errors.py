@@ -3,9 +3,14 @@
 import sys
 
 BAD_INPUT, BUG = 2, 3  # These are exit statuses. 1 is left for scores that fall short.
+# With its dependencies pip would bring a new numpy, which breaks a ROS distribution's OpenCV and scipy.
+# The variable lets pip run at all on Ubuntu 24.04, and unlike the option of that name it does not upset an older pip.
+PIP_COMMAND = "PIP_BREAK_SYSTEM_PACKAGES=1 {python} -m pip install --no-deps {packages}"
+_STAND_ALONE = {"backports": "backports.zstd", "ruamel": "ruamel.yaml"} | {
+    name: name for name in ("apsw", "av", "lz4", "onnxruntime", "rosbags", "typing_extensions")
+}
 _PIP_NAMES = {"cv2": "opencv-python-headless", "distributed": "distributed", "PIL": "pillow"} | {
-    name: name
-    for name in "av huggingface_hub numpy onnx onnxruntime onnxscript rosbags safetensors scipy torch tqdm".split()  # noqa: SIM905
+    name: name for name in ("huggingface_hub", "numpy", "onnx", "onnxscript", "safetensors", "scipy", "torch", "tqdm")
 }
 
 
@@ -15,6 +20,10 @@ class PerceptionError(Exception):
 
 class BadFrameError(PerceptionError):
     """One frame cannot be decoded; the next may be fine."""
+
+
+class CalibrationError(PerceptionError):
+    """A calibration is given, and cannot be right."""
 
 
 def first_line(error: BaseException) -> str:
@@ -36,8 +45,14 @@ def explained(error: BaseException) -> str | None:
 def missing_package(error: ImportError) -> str:
     """Names the interpreter too: ROS often runs another one than the user's `pip` serves."""
     top = (error.name or "").partition(".")[0]
-    if top in _PIP_NAMES:
+    if top in _STAND_ALONE:
+        cure = f"run `{PIP_COMMAND.format(python=sys.executable, packages=_STAND_ALONE[top])}`"
+    elif top in _PIP_NAMES and sys.prefix != sys.base_prefix:
         cure = f"run `{sys.executable} -m pip install {_PIP_NAMES[top]}`"
+    elif top in _PIP_NAMES:
+        cure = (
+            f"get {_PIP_NAMES[top]} with rosdep or in a virtual environment, since pip may replace the system's numpy"
+        )
     else:
         cure = "source a ROS 2 workspace in which this package is built, or run `make setup` in its checkout"
     return f"{sys.executable} cannot import {error.name or 'a package'} ({first_line(error)}); {cure}"

@@ -32,6 +32,7 @@ class Scan:
 
 def scan(result: EdgeResult, lens: Lens, settings: ScanSettings = ScanSettings()) -> Scan | None:
     """None for a result without depth."""
+    lens.check(result.size)
     if result.depth is None:
         return None
     first, step, bins, stretch, rise = _bearings(lens, result.size, size_of(result.depth.nearest))

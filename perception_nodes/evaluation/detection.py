@@ -3,15 +3,16 @@
 import json
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perception_nodes.core.arrays import Image
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import encode_image
-from perception_nodes.core.result import Result
 from perception_nodes.evaluation.inputs import Frame, Input, open_input, open_pictures
+from perception_nodes.evaluation.survey import CameraOptions, Report, Survey
 from perception_nodes.io.bags import PartialError
 from perception_nodes.io.output_folder import RESULTS, VIDEO, OutputFolder, finished_run, output_folder
 from perception_nodes.io.progress import progress
@@ -30,6 +31,7 @@ class DetectionJob:
     sequence: bool = False
     images: bool = True
     video: bool = False
+    camera: CameraOptions = field(default_factory=CameraOptions)
     fingerprint: str = ""  # A job that has one is skipped if `out` holds its results.
 
 
@@ -41,6 +43,7 @@ class Detected:
     bad_frames: int = 0
     first_fault: str = ""  # This is why the first bad frame is bad.
     partial: str = ""  # This says why the input could not be read whole.
+    metres_warning: str = ""  # This says why frames got no metres, or doubtful ones.
     earlier: bool = False  # If so, an earlier run did the work.
 
 
@@ -73,13 +76,14 @@ def _refuse_to_replace_inputs(job: DetectionJob, folder: OutputFolder, maps: tup
 def _write_frames(
     job: DetectionJob, source: Input, detector: AnyDetector, folder: OutputFolder, on_result: Callable[[], None]
 ) -> Detected:
-    detected, film = Detected(), None
+    detected, film, survey = Detected(), None, Survey(job.paths[0], source.topic, job.camera)
     with ExitStack() as stack:
         lines = stack.enter_context(folder.draft(RESULTS).open("w", encoding="utf-8"))
         try:
             for frame in progress(source.frames, source.count, f"detecting {job.paths[0].name}"):
-                image, result = detector.decode_and_detect(frame.decode, frame.seconds)
-                print(json.dumps({"frame": frame.name, **result.to_json()}), file=lines)
+                image, result = detector.decode_and_detect(partial(survey.upright, frame.decode), frame.seconds)
+                report = survey.report(result)
+                print(json.dumps({"frame": frame.name, **report.to_json()}), file=lines)
                 detected.frames += 1
                 if image is None:
                     detected.bad_frames += 1
@@ -89,10 +93,11 @@ def _write_frames(
                     if detected.frames == detected.bad_frames + 1:  # Only now is there something to write.
                         folder.check(RESULTS)
                         film = _start_video(folder, source, stack) if job.video else None
-                    _write_pictures(frame, image, result, folder if job.images else None, film)
+                    _write_pictures(frame, image, report, folder if job.images else None, film)
                 on_result()
         except PartialError as error:
             detected.partial = str(error)
+    detected.metres_warning = survey.warning
     return detected
 
 
@@ -104,13 +109,13 @@ def _start_video(folder: OutputFolder, source: Input, stack: ExitStack) -> Calla
 
 
 def _write_pictures(
-    frame: Frame, image: Image, result: Result, folder: OutputFolder | None, film: Callable[[Image], None] | None
+    frame: Frame, image: Image, report: Report, folder: OutputFolder | None, film: Callable[[Image], None] | None
 ) -> None:
     if folder or film:
-        overlay = result.overlay(image)
+        overlay = report.overlay(image)
     if folder:
-        for name in result.maps:
-            folder.write(f"{name}/{frame.name}.png", encode_image(result.map(name), ".png"))
+        for name in report.result.maps:
+            folder.write(f"{name}/{frame.name}.png", encode_image(report.map(name), ".png"))
         folder.write(f"overlay/{frame.name}.jpg", encode_image(overlay, ".jpg"))
     if film:
         film(overlay)

@@ -10,7 +10,8 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Points
 from perception_nodes.core.camera import Lens, Mounting
-from perception_nodes.core.parallels import estimate_pitch, midway
+from perception_nodes.core.parallels import midway
+from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.lanes.geometry import arc_lengths
 from perception_nodes.lanes.result import LaneResult
 
@@ -38,31 +39,39 @@ class LaneMetres:
 class LaneMeter:
     """Measures the frames of one camera. It learns the lane's width and the pitch, for frames that do not tell them."""
 
-    def __init__(self) -> None:
+    def __init__(self, check: MountingCheck | None = None) -> None:
+        self.check = check or MountingCheck()
         self._learned: deque[tuple[float, float]] = deque(maxlen=LEARNED_FRAMES)
 
     def __call__(self, result: LaneResult, lens: Lens, mounting: Mounting) -> LaneMetres | None:
         width, pitch_change = (
             (median(each) for each in zip(*self._learned, strict=True)) if self._learned else (None, 0.0)
         )
-        lane = measure(result, lens, mounting, width, pitch_change)
+        lane = measure(result, lens, mounting, width, pitch_change, self.check)
         if lane and len(result.ego_lines) == 2:
             self._learned.append((lane.lane_width, lane.mounting.camera_pitch - mounting.camera_pitch))
         return lane
 
 
 def measure(
-    result: LaneResult, lens: Lens, mounting: Mounting, lane_width: float | None = None, pitch_change: float = 0.0
+    result: LaneResult,
+    lens: Lens,
+    mounting: Mounting,
+    lane_width: float | None = None,
+    pitch_change: float = 0.0,
+    check: MountingCheck | None = None,
 ) -> LaneMetres | None:
     """None unless this frame shows the ego lane. With only one of its lines, that takes the `lane_width`.
 
-    `pitch_change` corrects the pitch where the lines cannot.
+    `pitch_change` corrects the pitch where the lines cannot. Where they contradict the mounting, `check` says how.
     """
     mounting.check()
+    lens.check(result.size)
     rays = {lane.position: lens.rays(lane.points) for lane in result.ego_lines}
-    estimated, apart = mounting, np.nan
-    if len(rays) == 2 and all(_turn(mounting.on_ground(line)) < MAX_TURN_FOR_PITCH for line in rays.values()):
-        estimated, apart = estimate_pitch(mounting, rays[-1], rays[1])
+    tell = len(rays) == 2 and all(_turn(mounting.on_ground(line)) < MAX_TURN_FOR_PITCH for line in rays.values())
+    estimated, apart = (check or MountingCheck()).corrected(mounting, (rays[-1], rays[1]) if tell else None)
+    if estimated is None:
+        return None
     usual_pitch = min(1.57, max(-1.57, mounting.camera_pitch + pitch_change))
     mounting = estimated if np.isfinite(apart) else replace(mounting, camera_pitch=usual_pitch)
     sides = {side: line for side, each in rays.items() if len(line := mounting.on_ground(each)) >= 2}

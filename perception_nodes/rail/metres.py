@@ -7,14 +7,17 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Points
 from perception_nodes.core.camera import Lens, Mounting
-from perception_nodes.core.parallels import estimate_pitch, midway, nearest_place
+from perception_nodes.core.parallels import midway, nearest_place
+from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.settings import Checked, setting
 from perception_nodes.rail.result import RailResult
 
 RAIL_HEAD_METRES = 0.07  # The gauge lies between the heads, and a result's rails run along their middles.
 CHORDS = 16
-MAX_RESCALE_SHARE = 0.15  # Beyond this, the rails are not `gauge` apart, and `camera_height` is the better guess.
+MAX_RESCALE_SHARE = 0.15  # Within this, `gauge` refines `camera_height`. Beyond it, one of the two is wrong.
+MAX_SCALE_RATIO = 2.5  # A 600 mm line that is taken for standard gauge stays within this, and feet for metres do not.
+FEET_PER_METRE = 3.281
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,20 @@ class TrackMetres:
 
 
 def measure(
-    result: RailResult, lens: Lens, mounting: Mounting, settings: TrackSettings = TrackSettings()
+    result: RailResult,
+    lens: Lens,
+    mounting: Mounting,
+    settings: TrackSettings = TrackSettings(),
+    check: MountingCheck | None = None,
 ) -> TrackMetres | None:
-    """None where no track lies within range."""
+    """None where no track lies within range, or it contradicts the mounting. A `check` then says how."""
     mounting.check()
+    lens.check(result.size)
     rays = lens.rays(result.left_rail), lens.rays(result.right_rail)
-    mounting, spacing = estimate_pitch(mounting, *rays)
-    scale = (settings.gauge + RAIL_HEAD_METRES) / spacing
-    if abs(scale - 1) <= MAX_RESCALE_SHARE:
-        mounting = replace(mounting, camera_height=float(np.clip(mounting.camera_height * scale, 0.01, 100)))
+    fitted = _fitted(mounting, rays, settings.gauge, check or MountingCheck())
+    if fitted is None:
+        return None
+    mounting = fitted
     left, right = (mounting.on_ground(rail) for rail in rays)
     centre = _chords(midway(left, right))
     if len(centre) < 2:
@@ -67,6 +75,37 @@ def measure(
         switch_distances=[float(_along(centre, toe)[0][0]) if len(toe) else math.inf for toe in toes],
         mounting=mounting,
     )
+
+
+def _fitted(given: Mounting, rays: tuple[Array, Array], gauge: float, check: MountingCheck) -> Mounting | None:
+    """The mounting with the pitch and the height that the rails show."""
+    mounting, spacing = check.corrected(given, rays)
+    if mounting is None:
+        return None
+    exact = not math.isnan(spacing)
+    scale = (gauge + RAIL_HEAD_METRES) / (spacing if exact else _near_spacing(mounting, rays))
+    height = mounting.camera_height
+    if abs(scale - 1) > MAX_RESCALE_SHARE:
+        in_feet = abs(scale * FEET_PER_METRE - 1) < MAX_RESCALE_SHARE
+        finding = f"camera_height is {height:.2f} m, but rails of gauge {gauge} m show {height * scale:.2f} m"
+        if not 1 / MAX_SCALE_RATIO < scale < MAX_SCALE_RATIO:
+            check.fault = f"{finding}; {'is the height in feet?' if in_feet else 'one of the two is wrong'}"
+            return None
+        check.doubt, scale = f"{finding}; the lower one is used, which gives the shorter distances", min(scale, 1)
+    elif not exact:
+        return mounting
+    return replace(mounting, camera_height=float(np.clip(height * scale, 0.01, 100)))
+
+
+def _near_spacing(mounting: Mounting, rays: tuple[Array, Array]) -> float:
+    """The metres between the rails at their near end, where the pitch matters least. NaN if that is out of range."""
+    left, right = (replace(mounting, max_range=1000.0).on_ground(rail) for rail in rays)
+    centre = midway(left, right)
+    if not len(centre):
+        return math.nan
+    (segment,), (share,) = nearest_place(left, centre[:1])
+    beside = left[segment] + share * (left[segment + 1] - left[segment])
+    return max(2 * float(np.linalg.norm(beside - centre[0])), 1e-6)
 
 
 def _chords(line: Points) -> Points:

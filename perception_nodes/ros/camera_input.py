@@ -15,9 +15,12 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
 from perception_nodes.core.liveness import Arrival
+from perception_nodes.ros.launch_settings import PROFILE
 from perception_nodes.ros.settings import NodeSettings
 
 TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
+VIDEO_TYPES = {"foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"}
+VIDEO_CURE = "decode it with `image_transport republish`, or have the camera send raw or JPEG images"
 # A large frame arrives in pieces, some of them resent. In a queue of one, the next frame would evict it.
 DEPTH = 5
 BACKLOG_SECONDS = 0.06  # This much work may wait, since resent frames come in bursts.
@@ -25,8 +28,8 @@ OUR_PLAYER, BAG_PLAYER = "perception_player", "rosbag2_player"  # These are the 
 
 
 class CameraInput:
-    def __init__(self, node: Node, name: str, on_frame: Callable[[Any], None]) -> None:
-        self._node, self._on_frame = node, on_frame
+    def __init__(self, node: Node, name: str, on_frame: Callable[[Any], None], transport: str = "compressed") -> None:
+        self._node, self._on_frame, self._transport = node, on_frame, transport
         self._name: str = node.resolve_topic_name(name)
         self.topic = self._name
         self._subscription: Subscription | None = None
@@ -54,7 +57,7 @@ class CameraInput:
         self._subscription = self._node.create_subscription(kind, self.topic, callback, qos)
 
     def _offered(self) -> tuple[str, Any, ReliabilityPolicy] | None:
-        for topic in (self._name, self._name + "/compressed"):
+        for topic in (self._name, f"{self._name}/{self._transport}"):
             cameras = [info for info in self._node.get_publishers_info_by_topic(topic) if info.topic_type in TYPES]
             if cameras:
                 self._senders = {info.node_name for info in cameras}
@@ -93,7 +96,21 @@ class CameraInput:
         noiseless = settings.noiseless_camera or simulated or self._senders == {OUR_PLAYER}
         return Arrival(time.monotonic(), now if comparable else None, settings.stale_after, noiseless)
 
-    def others(self) -> list[str]:
+    def explain_silence(self) -> str:
+        """The likely reason why no frame comes."""
+        if not (offered := self._offered()):
+            for topic in self._name, f"{self._name}/ffmpeg", f"{self._name}/foxglove":
+                for kind in VIDEO_TYPES & {info.topic_type for info in self._node.get_publishers_info_by_topic(topic)}:
+                    return f"no frame on {self.topic}: {topic} is {kind}, and a node decodes no video; {VIDEO_CURE}"
+            return f"no frame on {self.topic}; image topics that exist: {', '.join(self._others()) or 'none'}"
+        _, message_type, reliability = offered
+        terms = "reliable" if reliability == ReliabilityPolicy.RELIABLE else "best effort"
+        fact = f"no frame on {self.topic}, though {', '.join(sorted(self._senders))} offers it ({terms})"
+        cause = "the camera has stopped, or its frames are too large for DDS"
+        other = ", or use its compressed topic" if message_type is Image else ""
+        return f"{fact}: {cause}. With Fast DDS, give the camera's process the profile config/{PROFILE}{other}"
+
+    def _others(self) -> list[str]:
         """The topics on which somebody else publishes images."""
         own = self._node.resolve_topic_name("~") + "/"
         return sorted(

@@ -20,7 +20,9 @@ class DepthInput:
     def __init__(self, node: Node) -> None:
         # Each comes with its time of arrival, the newest first.
         self._recent: deque[tuple[float, Any]] = deque(maxlen=DEPTH)
-        self.camera = CameraInput(node, "depth", lambda m: self._recent.appendleft((time.monotonic(), m)))
+        self.camera = CameraInput(
+            node, "depth", lambda m: self._recent.appendleft((time.monotonic(), m)), "compressedDepth"
+        )
         self._remapped = self.camera.topic != node.resolve_topic_name("depth", only_expand=True)
         self._previous = float("nan")
         self.fault = ""  # This says why the last frame had no depth.

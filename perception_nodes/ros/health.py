@@ -23,6 +23,7 @@ class Health:
         self._since = time.monotonic()
         self._timings: list[tuple[float, float]] = []
         self.concern = ""  # This says what is amiss beside the frames.
+        self.caution = ""  # This is a lesser trouble, which is only shown while there is no other.
 
     def note(self, level: bytes, message: str) -> None:
         self._level, self._message = level, message
@@ -48,4 +49,7 @@ class Health:
         values |= {"bad_frames": self._bad_frames, **facts}
         self._since, self._timings = now, []
         pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
-        return DiagnosticStatus(level=self._level, name=name, message=self._message, hardware_id=topic, values=pairs)
+        level, message = self._level, self._message
+        if self.caution and level == DiagnosticStatus.OK:
+            level, message = DiagnosticStatus.WARN, self.caution
+        return DiagnosticStatus(level=level, name=name, message=message, hardware_id=topic, values=pairs)

@@ -9,6 +9,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from perception_nodes.core.arrays import Array
+from perception_nodes.core.turn import Turn
 from perception_nodes.ros.messages import point_messages
 
 Colour = tuple[int, int, int]  # BGR
@@ -20,6 +21,11 @@ class Drawing:
     strokes: list[tuple[Array, Colour]]  # Each is a line of points in space.
     # Each is a ball at a point, with a text beside it.
     signs: list[tuple[Array, Colour, str]] = field(default_factory=list)
+
+    def turned(self, turn: Turn) -> "Drawing":
+        """The same drawing, whose points are optical rays, for a picture that is turned."""
+        strokes = [(turn.vectors(line), colour) for line, colour in self.strokes]
+        return Drawing(self.width, strokes, [(turn.vectors(point), colour, text) for point, colour, text in self.signs])
 
 
 def closed(polygon: Array) -> Array:

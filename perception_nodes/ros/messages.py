@@ -11,13 +11,30 @@ from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from perception_nodes import msg
-from perception_nodes.core.arrays import Array, Points
+from perception_nodes.core.arrays import Array, Points, Size
 from perception_nodes.core.polylines import to_json
+from perception_nodes.core.turn import Turn
 
 
 def pixel_messages(points: Points) -> list[msg.Pixel]:
     """They are rounded as in `results.jsonl`, so that a node and the library score alike."""
     return [msg.Pixel(x=x, y=y) for x, y in to_json(points)]
+
+
+def turn_message(message: Any, turn: Turn, size: Size) -> None:
+    """Move all pixels in one of our messages to where they lie once their picture, of `size`, is turned."""
+    if isinstance(message, msg.Pixel):
+        message.x, message.y = turn.points(np.array([message.x, message.y]), size).round(2).tolist()
+    elif isinstance(message, list):
+        for item in message:
+            turn_message(item, turn, size)
+    elif type(message).__module__.startswith(msg.__name__):
+        if isinstance(message, msg.Switch):
+            message.box = turn.box(message.box, size).round(2)
+        if hasattr(message, "width"):
+            message.width, message.height = turn.size(size)
+        for name in message.get_fields_and_field_types():
+            turn_message(getattr(message, name), turn, size)
 
 
 def seconds(message: Any) -> float:

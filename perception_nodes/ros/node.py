@@ -1,10 +1,10 @@
 """The base of the three nodes: a camera in, a detector, results out."""
 
+import math
 import re
 import time
 import traceback
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any, ClassVar, Generic
@@ -12,23 +12,25 @@ from typing import Any, ClassVar, Generic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
-from perception_nodes.core.arrays import Image, Size
-from perception_nodes.core.camera import Lens, Mounting
+from perception_nodes.core.arrays import Image, Size, size_of
+from perception_nodes.core.calibration import View, is_rectified
+from perception_nodes.core.camera import Lens
 from perception_nodes.core.detector import Detector, R, S
 from perception_nodes.core.encodings import decode_message
 from perception_nodes.core.errors import BadFrameError, PerceptionError, first_line
 from perception_nodes.core.liveness import Liveness
+from perception_nodes.core.mounting import MountingSettings
+from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.settings import Checked
+from perception_nodes.ros.calibration_input import CalibrationInput
 from perception_nodes.ros.camera_input import CameraInput
 from perception_nodes.ros.health import Health
 from perception_nodes.ros.messages import pixel_messages, seconds
-from perception_nodes.ros.outputs import Outputs
+from perception_nodes.ros.outputs import Outputs, Summary
 from perception_nodes.ros.parameters import Groups, Parameters
-from perception_nodes.ros.settings import NodeSettings
+from perception_nodes.ros.settings import NodeSettings, RollSettings
 
 TICK_SECONDS = 0.1  # This often, the node looks at the camera's publishers and at the watchdog.
 DIAGNOSTICS_PERIOD_SECONDS = 1.0
@@ -51,10 +53,11 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         self._outputs: Outputs | None = None
         self._camera: CameraInput | None = None
         self._inputs: list[CameraInput] = []  # These are the camera and any others.
-        self._info: CameraInfo | None = None
-        self._calibration = "no camera_info"
+        self._view = View(problems=(PerceptionError("no frame yet"),))  # This is the latest frame's.
+        self._check = MountingCheck()
+        self._warned: set[str] = set()
         self._health, self._liveness = Health(), Liveness()
-        self._heard = self._reported = time.monotonic()
+        self._heard = self._first_heard = self._reported = time.monotonic()
         # This is the frame id and size of a result that is not withdrawn yet.
         self._shown: tuple[str, Size] | None = None
         self._ever_heard = False
@@ -62,7 +65,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
 
         self._settings = Parameters(self, self.setting_types(), self._apply)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_subscription(CameraInfo, "camera_info", self._on_info, qos_profile_sensor_data)
+        self._calibration = CalibrationInput(self, with_tf=MountingSettings in self.own_settings)
         # Steady time, because a bag's clock stops together with its camera.
         self.create_timer(TICK_SECONDS, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._health.note(DiagnosticStatus.WARN, "not active")
@@ -76,6 +79,8 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         return self._settings[NodeSettings]
 
     def _apply(self, changed: Groups) -> None:
+        if MountingSettings in changed:
+            self._check = MountingCheck()
         if self._detector and self.detector_type.settings_type in changed:
             self._detector = self.detector_type(**asdict(changed[self.detector_type.settings_type]))
 
@@ -125,9 +130,6 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         # The publishers stay, so that the withdrawal is delivered.
         return self.on_deactivate(state)
 
-    def _on_info(self, info: CameraInfo) -> None:
-        self._info = info
-
     def _on_frame(self, message: Any) -> None:
         start = time.monotonic()
         try:
@@ -136,6 +138,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
             self._publish(message.header, result, image)
         except Exception as error:  # Whatever it is, a node that died would leave its last safe area standing.
             result = self._publish_nothing(message.header, self._own_fault(error))
+        self._first_heard = self._first_heard if self._ever_heard else start
         self._heard, self._ever_heard = time.monotonic(), True
         age = self.get_clock().now().nanoseconds * 1e-9 - seconds(message)
         self._health.note_frame(result, self._heard - start, age)
@@ -145,11 +148,15 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         return self._shown[1] if self._shown else (0, 0)
 
     def _process(self, message: Any) -> tuple[Image | None, R]:
-        """A frame's picture, if it has one, and its result."""
+        """A frame's picture, if it has one, and its result. Both are upright, whichever way up the camera is."""
         assert self._detector and self._camera
         arrival, stamp = self._camera.arrival(self.settings), seconds(message)
         try:
             image = decode_message(message)
+            before, self._view = self._view, self._look(message.header.frame_id, size_of(image))
+            if self._view.turn != before.turn:  # What was learned from pictures the other way up is void.
+                self._detector, self._check = self.detector_type(**asdict(self._detector.settings)), MountingCheck()
+            image = self._view.turn.picture(image)
             result = self._detect(image, stamp)
         except BadFrameError as error:
             self.get_logger().warning(f"bad frame: {error}", throttle_duration_sec=LOG_PERIOD_SECONDS)
@@ -176,33 +183,47 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         """Set the fields of the result message that only this task has."""
 
     @abstractmethod
-    def _publish_metric(self, outputs: Outputs, header: Header, result: R, lens: Lens | None) -> None:
-        """Without a `lens`, whatever needs one goes out empty."""
+    def _publish_metric(self, outputs: Outputs, header: Header, result: R, lens: Lens | None) -> Summary | None:
+        """Without a `lens`, whatever needs one goes out empty. The summary is for `~/limit` and the overlay."""
+
+    def _mounting_settings(self) -> MountingSettings:
+        """A node whose results do not lie on the ground needs only the roll, so any height and pitch will do."""
+        return MountingSettings(
+            camera_height=1.0, camera_pitch=0.0, camera_roll=self._settings[RollSettings].camera_roll
+        )
+
+    def _look(self, frame_id: str, size: Size) -> View:
+        assert self._camera
+        geometry = self.settings.image_geometry
+        rectified = is_rectified(self._camera.topic) if geometry == "auto" else geometry == "rectified"
+        return self._calibration.calibration.view(
+            frame_id, size, rectified, self._mounting_settings(), time.monotonic()
+        )
 
     def _publish(self, header: Header, result: R, image: Image | None) -> None:
-        for step in self._steps(header, result, image):
-            step()
+        assert self._outputs
+        self._outputs.turn_back(self._view.turn, result.size)
+        self._publish_result(header, result)
+        summary = self._publish_metric(self._outputs, header, result, None if image is None else self._view.lens)
+        self._outputs.publish_limit(header, result, summary)
+        self._outputs.publish_images(header, result, image, summary)
 
     def _publish_nothing(self, header: Header, reason: str) -> R:
         """Empty every output. One that fails does not keep the others from being emptied."""
-        assert self._detector
+        assert self._detector and self._outputs
         result = self._detector.nothing(self._last_size, "stale", reason)
-        for step in self._steps(header, result, None):
+        self._outputs.turn_back(self._view.turn, result.size)
+        for step in (
+            partial(self._publish_result, header, result),
+            partial(self._outputs.publish_limit, header, result, None),
+            partial(self._publish_metric, self._outputs, header, result, None),
+            partial(self._outputs.publish_images, header, result, None, None),
+        ):
             try:
                 step()
             except Exception as error:
                 self._own_fault(error)
         return result
-
-    def _steps(self, header: Header, result: R, image: Image | None) -> list[Callable[[], None]]:
-        """What goes out for a result, the most urgent first."""
-        assert self._outputs
-        lens = self._lens(result.size) if image is not None else None
-        return [
-            partial(self._publish_result, header, result),
-            partial(self._publish_metric, self._outputs, header, result, lens),
-            partial(self._outputs.publish_images, header, result, image),
-        ]
 
     def _publish_result(self, header: Header, result: R) -> None:
         assert self._outputs
@@ -211,22 +232,6 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         if result.status != "stale":  # A withdrawal has no findings, and must not depend on code that may have failed.
             self._fill(message, result)
         self._outputs.publish("result", message)
-
-    def _lens(self, size: Size) -> Lens | None:
-        """The calibration for metric outputs. Diagnostics say why there is none."""
-        if self._info is None or self._camera is None:
-            return None
-        geometry = self.settings.image_geometry
-        rectified = "rect" in re.split("[/_]", self._camera.topic) if geometry == "auto" else geometry == "rectified"
-        try:
-            if Mounting in self.own_settings:
-                self._settings[Mounting].check()
-            lens = Lens.from_camera_info(self._info, size, rectified)
-        except PerceptionError as error:
-            self._calibration = str(error)
-            return None
-        self._calibration = "ok"
-        return lens
 
     def _withdraw(self, reason: str) -> None:
         """Take back the last safe area, once."""
@@ -240,18 +245,45 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         now, camera = time.monotonic(), self._camera
         for each in self._inputs:
             each.poll()
+        self._calibration.poll()
         if camera and now - self._heard > self.settings.stale_after:
             self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
-        if now - self._reported < DIAGNOSTICS_PERIOD_SECONDS:
-            return
-        self._reported = now
-        if camera and not self._ever_heard and now - self._heard > CAMERA_PATIENCE_SECONDS:
-            message = f"no frame on {camera.topic}; image topics that exist: {', '.join(camera.others()) or 'none'}"
+        if now - self._reported >= DIAGNOSTICS_PERIOD_SECONDS:
+            self._reported = now
+            self._follow_tf()
+            self._report(now)
+
+    def _follow_tf(self) -> None:
+        settings = self._mounting_settings()
+        needed = self._calibration.calibration.info and math.isnan(settings.camera_height + settings.camera_pitch)
+        self._calibration.follow((self._shown[0], settings.ground_frame) if needed and self._shown else None)
+
+    def _report(self, now: float) -> None:
+        camera = self._camera
+        patience = max(CAMERA_PATIENCE_SECONDS, self.settings.stale_after * self._ever_heard)
+        if camera and now - self._heard > patience:
+            message = camera.explain_silence()
             self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD_SECONDS)
-            self._health.note(DiagnosticStatus.ERROR, message)
-        dropped = camera.dropped if camera and camera.dropped is not None else "unknown"
-        facts: dict[str, object] = {"dropped_frames": dropped, "metric_outputs": self._calibration}
+            self._health.note(DiagnosticStatus.ERROR, f"stale: {message}" if self._ever_heard else message)
+        missing = self._view.missing or self._check.fault
+        wrong = self._view.absurd or (missing and not self._view.missing)
+        self._health.caution = f"no metres: {missing}" if wrong else self._check.doubt
+        # A calibration may come a moment after the first frame.
+        if missing and self._ever_heard and (wrong or now - self._first_heard > CAMERA_PATIENCE_SECONDS):
+            self._warn_once(f"no metres: {missing}")
+        facts: dict[str, object] = {
+            "dropped_frames": camera.dropped if camera and camera.dropped is not None else "unknown",
+            "metric_outputs": missing or "ok",
+        }
+        if self._settings.unknown:
+            facts["unknown_parameters"] = ", ".join(self._settings.unknown)
         status = self._health.status(self.resolve_topic_name("~"), camera.topic if camera else "", facts)
         self._diagnostics.publish(
             DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
         )
+
+    def _warn_once(self, message: str) -> None:
+        """Its numbers may change from frame to frame, which is no news."""
+        if (gist := re.sub(r"[-.\d]", "", message)) not in self._warned:
+            self._warned.add(gist)
+            self.get_logger().warning(message)

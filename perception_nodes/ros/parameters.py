@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
@@ -22,6 +23,12 @@ class Parameters:
         self._apply = apply
         self.groups: Groups = {kind: kind(**{f.name: _declare(node, f) for f in fields(kind)}) for kind in kinds}
         node.add_on_set_parameters_callback(self._on_set)
+        # rclpy drops what a parameter file gives beyond the declared names, and has no public list of it.
+        self.unknown = sorted(name for name in node._parameter_overrides if not node.has_parameter(name))
+        known = [definition.name for kind in kinds for definition in fields(kind)]
+        for name in self.unknown:
+            hint = "".join(f"; is {near} meant?" for near in get_close_matches(name, known, 1))
+            node.get_logger().warning(f"the parameter {name} is unknown, and has no effect{hint}")
 
     def __getitem__(self, kind: type[C]) -> C:
         return cast(C, self.groups[kind])

@@ -2,16 +2,17 @@
 
 import numpy as np
 from geometry_msgs.msg import PolygonStamped
-from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
 
 from perception_nodes import msg
-from perception_nodes.core.camera import Lens, Mounting
+from perception_nodes.core.camera import Lens
 from perception_nodes.core.polylines import no_points
 from perception_nodes.rail.detector import RailDetector, Settings
-from perception_nodes.rail.metres import TrackMetres, TrackSettings, measure
+from perception_nodes.rail.ground import RailGround
+from perception_nodes.rail.metres import TrackSettings
 from perception_nodes.rail.result import RailResult
 from perception_nodes.ros.fence import with_height
-from perception_nodes.ros.ground_node import STROKE_METRES, Ground, GroundNode
+from perception_nodes.ros.ground_node import GROUND_SETTINGS, GROUND_TOPICS, STROKE_METRES, GroundNode
 from perception_nodes.ros.markers import Drawing, closed
 from perception_nodes.ros.messages import pixel_messages, point_messages, polygon_message
 from perception_nodes.ros.outputs import Outputs
@@ -20,10 +21,10 @@ RAIL_COLOUR, ENVELOPE_COLOUR = (0, 220, 255), (255, 160, 40)
 SWITCH_COLOURS = {"left": (255, 255, 255), "right": (255, 255, 255), "unknown": (60, 60, 255)}
 
 
-class RailNode(GroundNode[Settings, RailResult, TrackMetres]):
+class RailNode(GroundNode[Settings, RailResult, RailGround]):
     default_name, detector_type, result_type = "rail_node", RailDetector, msg.RailTrack
-    own_settings = Mounting, TrackSettings
-    own_topics = (("boundary", PointCloud2), ("metres", msg.TrackMetres), ("envelope", PolygonStamped))
+    own_settings = *GROUND_SETTINGS, TrackSettings
+    own_topics = (*GROUND_TOPICS, ("metres", msg.TrackMetres), ("envelope", PolygonStamped))
 
     def _fill(self, message: msg.RailTrack, result: RailResult) -> None:
         message.left_rail, message.right_rail = pixel_messages(result.left_rail), pixel_messages(result.right_rail)
@@ -32,12 +33,12 @@ class RailNode(GroundNode[Settings, RailResult, TrackMetres]):
             for s in result.switches
         ]
 
-    def _measure(self, result: RailResult, lens: Lens, mounting: Mounting) -> TrackMetres | None:
-        return measure(result, lens, mounting, self._settings[TrackSettings])
+    def _ground(self, result: RailResult, lens: Lens | None) -> RailGround:
+        return RailGround(result, lens, self._view.mounting, self._check, self._settings[TrackSettings])
 
-    def _publish_metres(self, outputs: Outputs, ground: Ground[RailResult, TrackMetres]) -> None:
+    def _publish_metres(self, outputs: Outputs, header: Header, ground: RailGround) -> None:
         if outputs.wanted("metres"):
-            message = msg.TrackMetres(header=ground.header, valid=ground.metres is not None)
+            message = msg.TrackMetres(header=header, valid=ground.metres is not None)
             if track := ground.metres:
                 message.left_rail = point_messages(with_height(track.left_rail, 0))
                 message.right_rail = point_messages(with_height(track.right_rail, 0))
@@ -46,9 +47,9 @@ class RailNode(GroundNode[Settings, RailResult, TrackMetres]):
             outputs.publish("metres", message)
         if outputs.wanted("envelope"):
             envelope = ground.metres.envelope if ground.metres else no_points()
-            outputs.publish("envelope", polygon_message(ground.header, with_height(envelope, 0)))
+            outputs.publish("envelope", polygon_message(header, with_height(envelope, 0)))
 
-    def _draw(self, ground: Ground[RailResult, TrackMetres]) -> Drawing:
+    def _draw(self, ground: RailGround) -> Drawing:
         if not (track := ground.metres):
             return Drawing(STROKE_METRES, [])
         lines = (
@@ -59,6 +60,6 @@ class RailNode(GroundNode[Settings, RailResult, TrackMetres]):
         signs = [
             (toe, SWITCH_COLOURS[switch.direction], f"{switch.direction}, {distance:.0f} m")
             for switch, distance in zip(ground.result.switches, track.switch_distances, strict=True)
-            for toe in ground.place(np.array([switch.toe], float))
+            for toe in with_height(ground.place(np.array([switch.toe], float)), 0)
         ]
         return Drawing(STROKE_METRES, [(with_height(line, 0), colour) for line, colour in lines], signs)

@@ -22,6 +22,13 @@ class NodeSettings(Checked):
 
 
 @dataclass(frozen=True)
+class RollSettings(Checked):
+    camera_roll: float = setting(
+        0.0, "Radians, positive with the right side down. Pictures are turned upright by right angles.", (-6.284, 6.284)
+    )
+
+
+@dataclass(frozen=True)
 class DepthSettings(Checked):
     depth_tolerance: float = setting(
         0.1, "Seconds by which a depth image's stamp may differ from its frame's.", (0.0, 10.0)

@@ -1,7 +1,7 @@
 """Playing a bag to a real node over DDS, one frame at a time, so that none is lost."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -46,6 +46,33 @@ def to_record(value: Any) -> Any:
     return [to_record(item) for item in value] if isinstance(value, list) else np.asarray(value).tolist()
 
 
+def record_topics(task: str) -> dict[str, type]:
+    """The topics that together carry a result's `to_json()`."""
+    own = {name: kind for name, kind in NODES[task].own_topics if name in _ADDITIONS}
+    return {"result": NODES[task].result_type, "limit": msg.Limit, **own}
+
+
+def whole_record(messages: dict[str, Any]) -> dict[str, Any]:
+    """The library's `to_json()`, from one frame's message on each of the `record_topics`."""
+    record: dict[str, Any] = to_record(messages["result"])
+    for name in _ADDITIONS.keys() & messages.keys():
+        _ADDITIONS[name](record, messages[name])
+    return record
+
+
+def _add_limit(record: dict[str, Any], limit: msg.Limit) -> None:
+    record["limit"] = {"cause": limit.cause, "point": to_record(limit.point) if limit.has_point else None}
+
+
+def _add_kinds(record: dict[str, Any], message: msg.LaneKinds) -> None:
+    for lane, kind in zip(record["lanes"], message.kinds, strict=True):
+        lane |= {"kind": kind} if kind else {}
+
+
+# The result messages keep their fields, so that old bags play. Newer facts travel on these topics.
+_ADDITIONS: dict[str, Callable[[dict[str, Any], Any], None]] = {"limit": _add_limit, "kinds": _add_kinds}
+
+
 class LockStep:
     """Starts a node, and sends it one frame at a time."""
 
@@ -55,7 +82,8 @@ class LockStep:
         # The camera stops while a frame is scored, which must not end the sequence.
         self.node = sandbox.start(task, {**parameters, "stale_after": 1e6})
         self._camera = sandbox.node.create_publisher(CompressedImage if compressed else Image, "image", 1)
-        for name, kind in {"result": NODES[task].result_type, **dict.fromkeys(self._maps, Image)}.items():
+        self._topics = record_topics(task) | dict.fromkeys(self._maps, Image)
+        for name, kind in self._topics.items():
             sandbox.node.create_subscription(kind, f"{task}/{name}", partial(self.latest.__setitem__, name), 10)
         self._connect(compressed)
 
@@ -72,7 +100,7 @@ class LockStep:
                 return
 
     def _answered(self, header: Header) -> bool:
-        return all(name in self.latest and self.latest[name].header == header for name in ("result", *self._maps))
+        return all(name in self.latest and self.latest[name].header == header for name in self._topics)
 
     def send(self, frame: Image | CompressedImage) -> tuple[Output, float]:
         """The node's output for a frame, and the seconds that it took to come."""
@@ -81,7 +109,7 @@ class LockStep:
         self._camera.publish(frame)
         self._sandbox.wait(partial(self._answered, frame.header), "the node's result")
         seconds = time.perf_counter() - start
-        record, images = to_record(self.latest["result"]), {name: self.latest[name] for name in self._maps}
+        record, images = whole_record(self.latest), {name: self.latest[name] for name in self._maps}
         maps = {name: np.frombuffer(m.data, np.uint8).reshape(m.height, m.width) for name, m in images.items()}
         return Output(record, {} if record["status"] == "bad_frame" else maps), seconds
 
