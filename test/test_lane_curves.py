@@ -1,5 +1,8 @@
 """Rendered worlds, and lines as curves: from exact maps to traces and metres."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 
@@ -104,6 +107,26 @@ def test_lines_that_meet_at_the_horizon_are_no_corner_and_keep_their_kinds():
     assert [lane.kind for lane in sorted(lanes, key=lambda lane: lane.points[0, 0])] == ["marking", "edge"]
 
 
+def test_lines_that_the_network_joins_at_the_horizon_are_parted():
+    lanes = traced([[20, 255], [150, 110], [156, 106], [164, 106], [170, 110], [300, 255]])
+    assert sorted(round(lane.points[0, 0] / 10) for lane in lanes) == [0, 7]
+
+
+def test_the_lines_of_a_road_end_on_one_row():
+    lanes = traced([[20, 255], [153, 108]], [[300, 255], [171, 112]], [[319, 165], [190, 114]])
+    assert np.ptp([lane.points[-1, 1] for lane in lanes]) == 0
+
+
+def test_a_vague_edge_is_put_where_the_ego_lane_ends():
+    sides = [np.array([[20.0, 255], [140, 110]]), np.array([[300.0, 255], [180, 110]])]
+    maps = LaneMaps.of(lane_outputs(Label(np.full(SIZE[::-1], 255, np.uint8), sides, np.zeros(0))))
+    vague = replace(maps, line=0.2 * maps.line, ego=cv2.blur(maps.ego, (5, 5)), vectors=0 * maps.vectors)
+    assert not trace_lines(vague, 0.55)
+    lanes = sorted(trace_lines(replace(vague, edge=maps.edge + 1), 0.55), key=lambda lane: lane.points[0, 0])
+    for lane, side in zip(lanes, sides, strict=True):
+        assert np.median(distances(rescale(lane.points, GRID, SIZE), side)) < 2
+
+
 def test_the_row_steps_of_the_first_models_become_vectors():
     # The line passes two cells to the right, and goes one to the right with each row up.
     assert from_row_steps(np.array(2.0), np.array(1.0)) == pytest.approx([1, 1, 0, -1])
@@ -144,3 +167,11 @@ def test_metres_hold_in_a_hairpin_and_with_one_line_use_the_learned_width(width,
         assert (lane.heading, lane.curvature * radius) == pytest.approx((-0.08, 1), abs=0.06)
         on_course = lane.centre_line @ (1, 1j) * np.exp(1j * pose.yaw) + complex(*pose[:2])
         assert np.abs(on_course - 1j * radius) == pytest.approx(abs(radius), abs=0.04 * width)
+
+
+def test_a_sudden_change_of_width_gives_no_metres_until_it_lasts():
+    worlds = [make_world(0, Course.of([(9, 0)]), width, lanes=(0, 0)) for width in (0.3, 0.45)]
+    narrow, wide = (result_in(world, world.course.pose(1), TOY, [-1, 1]) for world in worlds)
+    meter = LaneMeter()
+    measured = [meter(result, TOY.lens, TOY.mounting) is not None for result in [narrow] * 4 + [wide] * 6]
+    assert measured == [True] * 4 + [False] * 4 + [True] * 2

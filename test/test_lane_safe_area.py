@@ -182,6 +182,14 @@ def test_the_area_does_not_float_beyond_a_stretch_that_is_half_lane(detect):
     assert not len(detect(maps).safe_area)
 
 
+def test_lines_that_traffic_hides_give_no_metres(detect):
+    maps = road()
+    maps["blocked"][-2:] = 1
+    assert detect(maps).has_ego_lane
+    maps["blocked"][:, WIDTH // 2 // STRIDE :] = 1
+    assert not detect(maps).has_ego_lane
+
+
 def test_a_hedge_along_a_trail_is_left_out_and_does_not_end_it(detect):
     maps = road((-1.0, 1.0))
     maps["blocked"] = 1 - road((-1.0, 0.8))["ego"] > 0.9

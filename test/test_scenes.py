@@ -111,9 +111,8 @@ def test_a_bonnet_hides_only_the_bottom_and_is_neither_lane_nor_obstacle():
     for seed in range(20):
         before, old = scene("lanes", seed)
         image, label = deepcopy((before, old))
-        top = add_bonnet(rng, Assets(None), image, label)
+        add_bonnet(rng, Assets(None), image, label)
         upper = int(0.75 * len(image))
-        assert top > upper
         assert (image != before).any()
         assert (image[:upper] == before[:upper]).all()
         assert ((label.space == OBSTACLE) == (old.space == OBSTACLE))[:upper].all()

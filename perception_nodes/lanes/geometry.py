@@ -19,7 +19,9 @@ MIN_DESCENT = 0.02  # A near end that runs level, or even rises, is taken to des
 def arc_lengths(line: Points) -> Array:
     """The distance along a line to each of its points."""
     steps = line[1:] - line[:-1]
-    return np.concatenate([[0], np.cumsum(np.hypot(steps[:, 0], steps[:, 1]))])
+    lengths = np.zeros(len(line))
+    np.hypot(steps[:, 0], steps[:, 1]).cumsum(out=lengths[1:])
+    return lengths
 
 
 def points_at(line: Points, lengths: Array, along: Array) -> Points:
@@ -34,29 +36,24 @@ def near_slope(line: Points, height: float) -> float:
     the camera's yaw, focal length or crop.
     """
     lengths = arc_lengths(line)
-    base = min(lengths[-1] / 3, NEAR_PART_HEIGHTS * height)
-    x, y = (float(values[0] - np.interp(base, lengths, values)) for values in line.T)
-    return x / max(y, MIN_DESCENT * math.hypot(x, y), 1e-9)
-
-
-def beside_vehicle(line: Points, size: Size) -> float:
-    """How far right of the vehicle a line passes if it goes straight on, in pixels of a row below the picture."""
-    x, y = line[0]
-    return float(x + near_slope(line, size[1]) * (NADIR_HEIGHTS * size[1] - y) - (size[0] - 1) / 2)
-
-
-def entry_bearing(line: Points, size: Size) -> float:
-    """Where a line enters the picture, as an angle at the middle of its top. Lines never cross, so it orders them."""
-    (x, y), slope = line[0].tolist(), near_slope(line, size[1])
-    rows = min(size[1] - y, ((size[0] if slope > 0 else 0) - x) / slope if slope else math.inf)
-    return math.atan2(x + slope * rows - size[0] / 2, y + rows)
+    base = min(lengths.item(-1) / 3, NEAR_PART_HEIGHTS * height)
+    index = max(1, int(lengths.searchsorted(base)))
+    share = (lengths.item(index) - base) / max(lengths.item(index) - lengths.item(index - 1), 1e-9)
+    x, y = (line[0] - line[index] - share * (line[index - 1] - line[index])).tolist()
+    return float(x / max(y, MIN_DESCENT * math.hypot(x, y), 1e-9))
 
 
 def positions(lines: list[Points], size: Size) -> list[int]:
     """-1 and +1 for the lines next to the vehicle, then outward."""
-    on_left = sum(beside_vehicle(line, size) < 0 for line in lines)
-    ranks = np.argsort(np.argsort([entry_bearing(line, size) for line in lines])) - on_left
-    return [int(rank + (rank >= 0)) for rank in ranks]
+    (width, height), on_left, bearings = size, 0, []
+    for line in lines:
+        (x, y), slope = line[0].tolist(), near_slope(line, height)
+        on_left += x + slope * (NADIR_HEIGHTS * height - y) < (width - 1) / 2
+        # Lines never cross, so they are in the order in which they enter the picture, seen from the middle of its top.
+        rows = min(height - y, ((width if slope > 0 else 0) - x) / slope if slope else math.inf)
+        bearings.append(math.atan2(x + slope * rows - width / 2, y + rows))
+    order = sorted(range(len(lines)), key=bearings.__getitem__)
+    return [(rank := order.index(index) - on_left) + (rank >= 0) for index in range(len(lines))]
 
 
 def extend(line: Points, row: float) -> Points:

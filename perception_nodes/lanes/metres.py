@@ -21,6 +21,7 @@ FIT_REACHES = (24.0, 10.0, 5.0, 2.5)
 MAX_MISFIT = 0.004  # Radians. This is the root mean square of the angles by which the arc may miss the points.
 USUAL_BEND = 0.03  # In camera heights. It holds the curvature near 0 where too little is seen to tell it.
 MAX_TURN_FOR_PITCH = 0.35  # Radians. Lines that turn further do not tell the pitch.
+MAX_WIDTH_CHANGE = 0.25
 LEARNED_FRAMES = 45  # Width and pitch are learned as the median over this many frames with both lines.
 
 
@@ -50,7 +51,8 @@ class LaneMeter:
         lane = measure(result, lens, mounting, width, pitch_change, self.check)
         if lane and len(result.ego_lines) == 2:
             self._learned.append((lane.lane_width, lane.mounting.camera_pitch - mounting.camera_pitch))
-        return lane
+        # A lane does not change its width at once, so one of the lines is wrong. If the width lasts, it is learned.
+        return None if lane and width and abs(lane.lane_width / width - 1) > MAX_WIDTH_CHANGE else lane
 
 
 def measure(

@@ -15,14 +15,18 @@ from perception_nodes.core.polylines import into_picture, no_points, rescale
 from perception_nodes.core.runs import row_runs
 from perception_nodes.lanes.ego import Sides
 from perception_nodes.lanes.geometry import lane_mask
+from perception_nodes.lanes.tracing import values_at
 
 MIN_SAFE_ROWS = 3
 MIN_EGO_SCORE = 0.5
+MIN_EGO_LEVEL = 128  # The outline follows this score, of 255.
 MIN_EGO_SHARE = 0.75  # The network must take this share of a row's cells for the ego lane.
-# These shares of a lane's width, at each side, may hold a hedge or a wing mirror without ending the safe area.
-MARGIN_SHARES = {"marking": 0.04, "edge": 0.15, None: 0.04}
+# These shares of a lane's width, at each side, may hold a wing mirror or a hedge without ending the safe area.
+MARGIN_SHARE = 0.04
+EDGE_MARGIN_SHARE = 0.2
 BONNET_RIM_ROWS = 4  # A bonnet is curved, so this many rows show both it and the road.
-MAX_EGO_ON_BONNET = 0.12
+MAX_EGO_ON_BONNET = 0.2
+MAX_HIDDEN_SHARE = 0.4
 FINE = 4  # The outline is drawn on a grid that is this much finer than the network's.
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -41,8 +45,8 @@ def safe_area(sides: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) 
     first, last = rows_of_one_lane(core, is_ego | blocked, is_ego)
     if first >= 0 and not begins_at_vehicle(core, ego, first):
         first = last = -1
-    if first >= 0:  # Over the bonnet the vehicle drives straight to where the lane begins, whatever stands beside that.
-        core[first:] &= core[first - 1] & (is_ego | blocked)[first - 1]
+    if first >= 0:
+        core = driven_cells(core, sides, is_ego, first)
     ends: dict[Cause, int] = {"obstacle": row_before(core, blocked), "unseen": row_before(core, unseen), "range": last}
     cause = max(ends, key=lambda cause: ends[cause])
     polygon = no_points()
@@ -53,14 +57,22 @@ def safe_area(sides: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) 
     row = min(ends[cause], grid[1] - 1)
     columns = np.flatnonzero(core[row])
     where = into_picture(np.column_stack([columns, np.full(len(columns), row)]), grid, size)
-    return SafeArea(polygon, Limit.amid(cause, where), first - last + 1 >= MIN_SAFE_ROWS)
+    return SafeArea(
+        polygon, Limit.amid(cause, where), first >= 0 and (len(polygon) > 0 or in_plain_view(sides, blocked))
+    )
+
+
+def in_plain_view(sides: Sides, blocked: Mask) -> bool:
+    """The network draws lines on behind traffic. Where most of one is such a guess, it gives no metres."""
+    hidden = (values_at(blocked.view(np.uint8), line).mean() for line in sides.points if line is not None)
+    return all(share <= MAX_HIDDEN_SHARE for share in hidden)
 
 
 def core_of(sides: Sides, grid: Size) -> Mask:
     """The lane less its margins. Without a line on one side it reaches the picture's border there."""
     lane = lane_mask(*sides.points, grid)
-    from_left = np.cumsum(lane, axis=1, dtype=np.float32)
-    left, right = (MARGIN_SHARES[line.kind] if line else 0 for line in (sides.left, sides.right))
+    from_left = lane.cumsum(axis=1, dtype=np.int16)
+    left, right = (MARGIN_SHARE if line else 0 for line in (sides.left, sides.right))
     widths = from_left[:, -1:]
     # Where a line runs across the picture, the cells on it are margin too.
     inside = cv2.erode(lane, _SQUARE[:, :1]).view(bool)
@@ -81,13 +93,30 @@ def rows_of_one_lane(core: Mask, may_be_ego: Mask, is_ego: Mask) -> tuple[int, i
 
 def begins_at_vehicle(core: Mask, ego: Mask, nearest_row: int) -> bool:
     """Whether all below a stretch can be a bonnet. Where the ego map shows some lane there, the stretch would float."""
-    below = np.s_[nearest_row + 1 + BONNET_RIM_ROWS :]
-    return bool(ego[below][core[below]].sum() <= MAX_EGO_ON_BONNET * np.count_nonzero(core[below]))
+    # A bonnet is domed, so the lane may show on both sides of it.
+    below, columns = nearest_row + 1 + BONNET_RIM_ROWS, np.flatnonzero(core[nearest_row])
+    middle = ego[below:, columns[len(columns) // 3] : columns[-1 - len(columns) // 3] + 1]
+    return bool(middle.sum() <= MAX_EGO_ON_BONNET * middle.size)
+
+
+def driven_cells(core: Mask, sides: Sides, is_ego: Mask, nearest_row: int) -> Mask:
+    """The cells in which a hazard ends the safe area. One beside them is only left out of it."""
+    # Plants line a trail, and its sides are vague. So there the margin is measured in the ego map.
+    driven = core.copy()
+    for side, order in (sides.left or sides.right, 1), (sides.right or sides.left, -1):
+        if side and side.kind == "edge":
+            outside = np.cumsum((is_ego & core)[:, ::order], axis=1, dtype=np.float32)
+            driven[:, ::order] &= outside >= EDGE_MARGIN_SHARE * outside[:, -1:]
+    # Over the bonnet the vehicle drives straight to where the lane begins.
+    rim = max(0, nearest_row - BONNET_RIM_ROWS)
+    if nearest_row < len(core) - MIN_SAFE_ROWS:
+        driven[rim:] = core[rim:] & driven[rim]
+    return driven
 
 
 def _three_rows(cells: Mask) -> Array:
     """Counts over each row and its neighbours. One row alone may lie on broad tape, where the lane turns."""
-    return np.convolve(np.count_nonzero(cells, axis=1), (1, 1, 1), "same")
+    return np.convolve(cells.sum(axis=1), (1, 1, 1), "same")
 
 
 def row_before(core: Mask, hazard: Mask) -> int:
@@ -101,18 +130,20 @@ def outline(sides: Sides, ego: Mask, nearest_row: int, farthest_row: int, size: 
     grid = size_of(ego)
     fine = FINE * grid[0], FINE * grid[1]
     left, right = (None if line is None else rescale(line, grid, fine) for line in sides.points)
-    area = lane_mask(left, right, fine)
-    area &= cv2.resize(ego, fine) >= MIN_EGO_SCORE
-    area[: FINE * farthest_row] = area[FINE * (nearest_row + 1) :] = 0
+    rows = np.s_[FINE * farthest_row : FINE * (nearest_row + 1)]
+    area: Mask = lane_mask(left, right, fine)[rows] & (
+        cv2.resize(cv2.convertScaleAbs(ego, alpha=255), fine)[rows] >= MIN_EGO_LEVEL
+    )
     # Without its necks of a pixel or two, an outline cannot touch itself.
-    contours = cv2.findContours(
-        cv2.morphologyEx(area, cv2.MORPH_OPEN, _SQUARE), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )[0]
+    area = cv2.morphologyEx(area, cv2.MORPH_OPEN, _SQUARE)
+    contours = cv2.findContours(area, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(0, FINE * farthest_row))[0]
     at_start = [each for each in contours if each[:, 0, 1].max() >= FINE * (nearest_row + 1 - MIN_SAFE_ROWS)]
     if not at_start:
         return no_points()
     corners = cv2.approxPolyDP(max(at_start, key=cv2.contourArea), 0.9, True)[:, 0]
-    if np.ptp(corners[:, 1]) < FINE * (MIN_SAFE_ROWS - 1) or len(np.unique(corners @ (1, 1j))) < max(3, len(corners)):
+    if np.ptp(corners[:, 1]) < FINE * (MIN_SAFE_ROWS - 1) or len({*map(tuple, corners.tolist())}) < max(
+        3, len(corners)
+    ):
         return no_points()
     # The outermost pixels stand for the picture's border.
     return np.asarray(corners * np.subtract(size, 1) / np.subtract(fine, 1))

@@ -1,7 +1,8 @@
 """From the network's maps to lines: start where a line is certain and follow it both ways, in any direction."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import permutations
 
 import cv2
@@ -9,13 +10,14 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points
 from perception_nodes.core.polylines import smooth
+from perception_nodes.lanes.far_ends import align_far_ends, split_at_apex
 from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import Lane
+from perception_nodes.lanes.vague_edges import with_sharp_edges
 
 MIN_FOLLOW_SCORE = 0.2  # A line goes on while its score reaches this.
 MIN_END_SCORE = 0.4  # It ends where its score last reached this.
 MIN_DIRECTION_LENGTH = 0.5
-EDGE_GAIN = 2.0
 RIDGE_CELLS = 0.9  # This is the standard deviation of a line's ridge.
 STEP_CELLS = 1.5
 MAX_GAP_STEPS = 5
@@ -24,6 +26,8 @@ MAX_STEPS = 150  # This and MAX_SEEDS bound the time that noise or a ring can ta
 MAX_SEEDS = 24
 STIFFNESSES = (300.0, 10.0, 0.1)  # A line is smoothed with the first of these that keeps it on its ridge.
 MAX_SMOOTHING_CELLS = 0.5
+SIDE_INSET_CELLS = 0.35  # TuSimple's training labels stop this short of the picture's sides.
+MAX_SHARE_BESIDE = 0.6
 CORNER_CELLS = 3.0  # Two lines whose ends are this close may be the legs of a corner.
 MAX_LEG_DESCENT = 0.12  # The sine by which a corner's second leg may come back down the picture.
 
@@ -32,31 +36,31 @@ Step = tuple[float, float, float]  # It is x, y and the line's score there.
 
 def trace_lines(maps: LaneMaps, min_confidence: float) -> list[Lane]:
     """The lines on the grid, the strongest first. They have no position or id yet."""
-    maps = replace(maps, line=_with_vague_edges(maps))
+    maps = with_sharp_edges(maps)
     field = _Field(maps)
     seeds = cv2.blur(maps.line, (3, 3)) * field.on_crest
     # Blurred, a thin ridge is about two thirds as high.
     least, traces = 0.6 * min_confidence, []
+    beside_taken = np.zeros_like(field.taken)
     for _ in range(MAX_SEEDS):
         row, column = divmod(int(seeds.argmax()), seeds.shape[1])
         if seeds.item(row, column) < least:
             break
-        steps = np.array(field.follow(row, column, 1)[::-1] + field.follow(row, column, -1)[1:]).reshape(-1, 3)
+        steps = field.follow(row, column, 1)[::-1] + field.follow(row, column, -1)[1:]
         cv2.circle(seeds, (column, row), 2, 0, -1)
-        cv2.polylines(seeds, [np.rint(steps[:, :2]).astype(np.int32)], False, 0, 4)
-        trace = _finish(steps, maps.line.shape)
-        if trace is not None and trace[:, 2].mean() >= min_confidence:
-            cv2.polylines(field.taken, [np.rint(trace[:, :2]).astype(np.int32)], False, 1, 1, cv2.LINE_4)
-            traces.append(trace if trace[0, 1] >= trace[-1, 1] else trace[::-1])
-    return [_as_lane(trace, maps.edge) for trace in _join_corners(traces)]
-
-
-def _with_vague_edges(maps: LaneMaps) -> Mask:
-    """The side of a trail has no exact place, so its ridge is broad and low. It is raised where the ego lane ends."""
-    if maps.edge is None:
-        return maps.line
-    ego = cv2.blur(maps.ego, (5, 3))
-    return np.asarray(np.minimum(1, maps.line * (1 + 4 * EDGE_GAIN * ego * (1 - ego) * maps.edge**2)))
+        if not steps:
+            continue
+        array = np.array(steps)
+        cv2.polylines(seeds, [_cells(array)], False, 0, 4)
+        for trace in _finish(array, maps.ego):
+            cells = _cells(trace)
+            # The two stripes of a double line, or the two flanks of a broad one, are one line.
+            if _confidence(trace) >= min_confidence and _mean_at(beside_taken, cells) < MAX_SHARE_BESIDE:
+                cv2.polylines(field.taken, [cells], False, 1, 1, cv2.LINE_4)
+                cv2.polylines(beside_taken, [cells], False, 1, 2)
+                traces.append(trace if trace[0, 1] >= trace[-1, 1] else trace[::-1])
+    width = seeds.shape[1]
+    return [_as_lane(trace, maps.edge) for trace in align_far_ends(_join_corners(traces, width), width)]
 
 
 class _Field:
@@ -108,53 +112,81 @@ class _Field:
         return steps
 
 
-def _finish(steps: Array, shape: tuple[int, ...]) -> Array | None:
-    """Trim the weak ends, smooth, and place both ends between steps."""
-    strong = np.flatnonzero(steps[:, 2] >= MIN_END_SCORE)
-    if len(strong) < MIN_STEPS:
-        return None
-    first, last = int(strong[0]), int(strong[-1])
+def _finish(steps: Array, ego: Mask) -> Iterator[Array]:
+    """The lines in what was followed from one seed."""
+    legs = [(steps, strong := (steps[:, 2] >= MIN_END_SCORE).nonzero()[0])]
+    if len(strong) >= MIN_STEPS and (split := split_at_apex(steps[strong[0] : strong[-1] + 1], ego)):
+        legs = [(leg, (leg[:, 2] >= MIN_END_SCORE).nonzero()[0]) for leg in split]
+    for leg, strong in legs:
+        if len(strong) >= MIN_STEPS:
+            yield _trimmed(leg, strong.item(0), strong.item(-1), ego.shape)
+
+
+def _trimmed(steps: Array, first: int, last: int, shape: tuple[int, ...]) -> Array:
+    """The steps from `first` to `last`, smoothed, with both ends placed between steps."""
     trace = steps[first : last + 1].copy()
-    found, weights = steps[first : last + 1, :2], trace[:, 2] ** 2 + 1e-3
+    found, weights = steps[first : last + 1, :2], trace[:, 2:] ** 2
     for stiffness in STIFFNESSES:
-        trace[:, :2] = smooth(found, weights, stiffness)
-        if (np.abs(trace[:, :2] - found).max(axis=1) * weights).max() < MAX_SMOOTHING_CELLS:
+        trace[:, :2] = _smoother(len(found), stiffness) @ found
+        if (np.abs(trace[:, :2] - found) * weights).max() < MAX_SMOOTHING_CELLS:
             break
     for end, inner, beyond in (0, 1, first - 1), (-1, -2, last + 1):
         (x, y, score), (inner_x, inner_y, _) = trace[end].tolist(), trace[inner].tolist()
         # A ridge's score falls in proportion as the line ends within a step.
         share = (score - MIN_END_SCORE) / (score - steps.item(beyond, 2)) if 0 <= beyond < len(steps) else 0.0
-        to_border = min(_steps_to_border(x, x - inner_x, shape[1]), _steps_to_border(y, y - inner_y, shape[0]))
+        to_border = min(
+            _steps_to_border(x, x - inner_x, shape[1], SIDE_INSET_CELLS), _steps_to_border(y, y - inner_y, shape[0], 0)
+        )
         # The network is less sure at the picture's border, so a line that nearly reaches it does.
-        share = max(-0.99, to_border) if to_border < 2 else share
+        share = max(-0.95, to_border) if to_border < 2 else share
         trace[end, :2] = x + share * (x - inner_x), y + share * (y - inner_y)
     return trace
 
 
-def _steps_to_border(place: float, step: float, cells: int) -> float:
-    return ((cells - 0.5 if step > 0 else -0.5) - place) / step if abs(step) > 0.05 else math.inf
+@lru_cache(maxsize=256)
+def _smoother(count: int, stiffness: float) -> Array:
+    return smooth(np.eye(count), np.ones(count), stiffness)
 
 
-def _join_corners(traces: list[Array]) -> list[Array]:
+def _steps_to_border(place: float, step: float, cells: int, inset: float) -> float:
+    return ((cells - 0.5 - inset if step > 0 else inset - 0.5) - place) / step if abs(step) > 0.05 else math.inf
+
+
+def _join_corners(traces: list[Array], width: int) -> list[Array]:
     """In the picture a right-angle bend is an acute corner, whose legs were traced apart.
 
     The lines of a straight road meet at their far ends too, but both come back down the picture from there.
     """
+    ends = [(trace[0].tolist(), trace[-1].tolist()) for trace in traces]
     for first, second in permutations(range(len(traces)), 2):
-        for leg in traces[second], traces[second][::-1]:
-            if math.dist(traces[first][-1, :2].tolist(), leg[0, :2].tolist()) < CORNER_CELLS:
-                (dx, dy, _), rise = leg[min(len(leg) - 1, 8)] - leg[0], traces[first][0, 1] - traces[first][-1, 1]
-                if dy < MAX_LEG_DESCENT * math.hypot(dx, dy) and leg[-1, 1] - leg[0, 1] < rise:
+        x, y, _ = ends[first][1]
+        for (start, end), order in (ends[second], 1), (ends[second][::-1], -1):
+            if math.hypot(start[0] - x, start[1] - y) < CORNER_CELLS < x < width - 1 - CORNER_CELLS:
+                leg = traces[second][::order]
+                onward = leg[min(len(leg) - 1, 8)].tolist(), end
+                if all(to[1] - start[1] < MAX_LEG_DESCENT * math.dist(to[:2], start[:2]) for to in onward):
                     traces[first] = np.vstack([traces[first], leg])
-                    return _join_corners(traces[:second] + traces[second + 1 :])
+                    return _join_corners(traces[:second] + traces[second + 1 :], width)
     return traces
 
 
 def _as_lane(trace: Array, edge: Mask | None) -> Lane:
-    lane = Lane(trace[:, :2], 0, float(trace[:, 2].mean()))
+    lane = Lane(trace[:, :2], 0, _confidence(trace))
     if edge is not None:
-        lane.kind = "edge" if values_at(edge, lane.points).mean() > 0.5 else "marking"
+        lane.kind = "edge" if _mean_at(edge, lane.points) > 0.5 else "marking"
     return lane
+
+
+def _cells(trace: Array) -> Array:
+    return np.rint(trace[:, :2]).astype(np.int32)
+
+
+def _confidence(trace: Array) -> float:
+    return float(trace[:, 2].sum() / len(trace))
+
+
+def _mean_at(values: Mask, points: Points) -> float:
+    return float(cv2.mean(values_at(values, points))[0])
 
 
 def values_at(values: Mask, points: Points) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Points, Size
+from perception_nodes.core.arrays import Array, Mask, Points, Size
 from perception_nodes.core.sequence import USUAL_FRAME_SECONDS
 from perception_nodes.lanes.geometry import arc_lengths
 from perception_nodes.lanes.result import Lane
@@ -16,9 +16,10 @@ REMEMBER_SECONDS = 0.16  # A lost line still counts for this long.
 KEEP_ID_SECONDS = 0.18
 MAX_STEP_SHARE = 0.045  # Between two frames, a line moves across itself by at most this share of the picture's width.
 MAX_PULL_SHARE = 0.008  # The past moves a line by at most this share of the width, which bounds any lag.
-MIN_SHARED_POINTS = 4
+MATCH_STEP = 4
 POINTS = 40  # Every line is resampled to this many, so that all can be compared at once.
 _INDICES = np.arange(POINTS, dtype=float)
+_NEXT, _PREVIOUS = np.minimum(np.arange(POINTS) + 1, POINTS - 1), np.maximum(np.arange(POINTS) - 1, 0)
 
 
 @dataclass
@@ -70,8 +71,8 @@ class LaneTracker:
 
     def _begin(self, lane: Lane, elapsed: float) -> _Line:
         lengths = arc_lengths(lane.points)
-        points = np.interp(_INDICES * (lengths[-1] / (POINTS - 1)), lengths, lane.points @ (1, 1j))
-        steps = np.concatenate([points[1:], points[-1:]]) - np.concatenate([points[:1], points[:-1]])
+        points = np.interp(_INDICES * (lengths[-1] / (POINTS - 1)), lengths, lane.points[:, 0] + 1j * lane.points[:, 1])
+        steps = points[_NEXT] - points[_PREVIOUS]
         normals = 1j * steps / (np.abs(steps) + 1e-9)
         return _Line(
             replace(lane, id=0), points, normals, np.zeros(POINTS), elapsed if self._started else CONFIRM_SECONDS
@@ -82,40 +83,46 @@ class LaneTracker:
         if not new or not earlier:
             return
         now, before = (np.array([line.points for line in lines]) for lines in (new, earlier))
-        flat_now, flat_before = (_as_points(points.ravel()).astype(np.float32) for points in (now, before))
-        # These are the squared distances between all points, less a term that is the same for a whole row.
-        distances = (flat_before**2).sum(axis=1) - 2 * flat_now @ flat_before.T
-        nearest = distances.reshape(len(new), POINTS, len(earlier), POINTS).argmin(axis=3)
-        which = np.arange(len(earlier))
-        # The real part is the way across the earlier line, and the imaginary part that along it.
-        apart = (now[..., None] - before[which, nearest]) * np.array([x.normals for x in earlier]).conj()[
-            which, nearest
-        ]
-        shared = ((nearest > 0) & (nearest < POINTS - 1)) | (np.abs(apart.imag) < 1)
-        counts = shared.sum(axis=1)
-        costs = (np.abs(apart.real) * shared).sum(axis=1) / np.maximum(counts, 1)
-        pairs = np.argwhere((costs < MAX_STEP_SHARE * self._width) & (counts >= MIN_SHARED_POINTS)).tolist()
+        # A few points of each new line are enough to tell which it is.
+        _, across, shared = _compare(now[:, None, ::MATCH_STEP], before, np.array([line.normals for line in earlier]))
+        counts = shared.sum(axis=2)
+        costs = (np.abs(across) * shared).sum(axis=2) / np.maximum(counts, 1)
+        pairs = np.argwhere((costs < MAX_STEP_SHARE * self._width) & (counts > 0)).tolist()
+        matched: dict[int, int] = {}
         for index, other in sorted(pairs, key=lambda pair: costs.item(*pair) / counts.item(*pair)):
-            line, past = new[index], earlier[other]
-            if not line.lane.id and all(each.lane.id != past.lane.id for each in new):
-                line.lane.id = past.lane.id
-                if past.seen_seconds:
-                    at, known = nearest[index, :, other], shared[index, :, other]
-                    # A line that runs across the picture may have swapped its ends, and so its normals.
-                    sense = 1 if at[-1] >= at[0] else -1
-                    # Points that only this frame shows take the innovation of their nearest neighbours.
-                    innovation = np.interp(_INDICES, _INDICES[known], apart.real[index, known, other])
-                    self._smooth(line, sense * innovation, sense * past.speeds[at], elapsed)
-                    line.seen_seconds = past.seen_seconds + elapsed
+            if index not in matched and other not in matched.values():
+                matched[index], new[index].lane.id = other, earlier[other].lane.id
+        if followed := [
+            (new[index], earlier[other]) for index, other in matched.items() if earlier[other].seen_seconds
+        ]:
+            self._smooth(followed, elapsed)
 
-    def _smooth(self, line: _Line, innovation: Array, speeds: Array, elapsed: float) -> None:
-        """Pull a line that was just seen towards where its past predicts it."""
+    def _smooth(self, pairs: list[tuple[_Line, _Line]], elapsed: float) -> None:
+        """Pull each line that was just seen towards where its past predicts it."""
+        now, before, past_normals = np.array([(a.points, b.points, b.normals) for a, b in pairs]).swapaxes(0, 1)
+        nearest, across, shared = _compare(now, before, past_normals)
         alpha = 1 - math.exp(-elapsed / SMOOTHING_SECONDS)
         beta = alpha**2 / (2 - alpha)
-        pull = (alpha - 1) * innovation
-        pull *= min(1, MAX_PULL_SHARE * self._width / max(np.abs(pull).max(), 1e-9))
-        line.points, line.speeds = line.points + pull * line.normals, speeds + beta * innovation / elapsed
+        for (line, past), at, apart, known in zip(pairs, nearest, across, shared, strict=True):
+            # Points that only this frame shows take the innovation of their nearest neighbours.
+            innovation = np.interp(_INDICES, _INDICES[known], apart[known])
+            pull = (alpha - 1) * min(1, MAX_PULL_SHARE * self._width / ((1 - alpha) * np.abs(innovation).max() + 1e-9))
+            # A line that runs across the picture may have swapped its ends, and so its normals.
+            sense = 1 if at[-1] >= at[0] else -1
+            line.points = line.points + sense * pull * innovation * line.normals
+            line.speeds = sense * (past.speeds[at] + beta / elapsed * innovation)
+            line.seen_seconds = past.seen_seconds + elapsed
+
+
+def _compare(points: Array, lines: Array, normals: Array) -> tuple[Array, Array, Mask]:
+    """For points and the lines that they broadcast with: the nearest point's index, the way across, and any overlap."""
+    flat, corners = _as_points(points), _as_points(lines)
+    # These are the squared distances, less a term that is the same for each of a point's candidates.
+    nearest = ((lines.real**2 + lines.imag**2)[:, None] - 2 * flat @ corners.swapaxes(1, 2)).argmin(axis=-1)
+    at = nearest + POINTS * np.arange(len(lines))[:, None]
+    apart = (points - lines.take(at)) * normals.take(at).conj()
+    return nearest, apart.real, ((nearest > 0) & (nearest < POINTS - 1)) | (np.abs(apart.imag) < 1)
 
 
 def _as_points(values: Array) -> Points:
-    return values.view(np.float64).reshape(-1, 2)
+    return np.ascontiguousarray(values).view(np.float64).reshape(*values.shape, 2)

@@ -47,14 +47,14 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         _cover_lens(rng, image, label)
 
 
-def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> int:
-    """Cover the bottom with a bonnet or dashboard that has reflections, trim and lettering. Returns its top row.
+def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+    """Cover the bottom with a bonnet or dashboard that has reflections, trim and lettering.
 
     The lines go on behind it, as they do behind obstacles and in CULane's labels.
     """
     width, height = size_of(image)
     top = height * rng.uniform(0.8, 0.95)
-    rim = top + rng.uniform(0.015, 0.35) * height * (np.linspace(-1, 1, width) - rng.normal(0, 0.15)) ** 2
+    rim = top + rng.uniform(0.05, 0.35) * height * (np.linspace(-1, 1, width) - rng.normal(0, 0.15)) ** 2
     paint = np.full_like(image, colour(rng, 5, rng.choice([45, 45, 160, 250]), 0.2))
     reflected = cv2.resize(assets.backdrop(rng, (width, height // 2))[::-1], (width, height - int(top)))
     gloss = np.clip(noise(rng, size_of(reflected), rng.uniform(8, 60), 2) + rng.uniform(-1.2, 0.5), 0, 0.8)
@@ -74,7 +74,6 @@ def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> in
         cv2.putText(image, text, place.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.25, 0.5), ink)
     label.way = np.where(alpha > 0, np.uint8(OTHER), label.ego_way())
     label.space[alpha > 0] = GROUND  # The vehicle is not in its own way.
-    return int(top)
 
 
 def _cover_lens(rng: Generator, image: Image, label: Label) -> None:

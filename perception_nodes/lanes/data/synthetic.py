@@ -57,9 +57,7 @@ def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Im
     rows = np.arange(min(16, 72 * ground.top // size[1]), 72) * size[1] / 72
     label = Label(stage.space, [line for line in visible if len(line) > size[1] / 40], rows)
     if rng.random() < 0.25:
-        top = add_bonnet(rng, assets, image, label)
-        label.unsure = [line[line[:, 1] >= top] for line in label.lines if line[0, 1] > top]
-        label.lines = [above for line in label.lines if len(above := line[line[:, 1] < top]) > size[1] / 40]
+        add_bonnet(rng, assets, image, label)
     return image, label
 
 

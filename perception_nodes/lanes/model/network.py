@@ -125,7 +125,7 @@ class Network(BaseNetwork):
             "stopping": 0.3 * stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
             "offset": weighted_mean(errors[:, :2].sum(1), near_line),
             "direction": 0.7 * weighted_mean(errors[:, 2:].sum(1), near_line),
-            **({"edge": 0.15 * binary_loss(edge[0], targets["edge"], near_line)} if edge else {}),
+            **({"edge": 0.6 * binary_loss(edge[0], targets["edge"], near_line)} if edge else {}),
         }
 
 

@@ -46,6 +46,7 @@ def targets(label: Label, valid: Mask) -> dict[str, Array]:
     ego = pooled(way == EGO, STRIDE)
     # Whether the lane goes on under an obstacle does not matter, since the obstacle ends it.
     ego_weight = pooled(valid & (way != IGNORE) & ((way != EGO) | (label.space != OBSTACLE)), STRIDE)
+    path = np.maximum.accumulate(ego, axis=0)  # The vehicle's path to its lane leads over the bonnet.
     return {
         "line": shown * presence * np.exp(-0.5 * distance**2),
         "line_weight": weight * np.maximum(close | (judged.view(bool) & ~beyond), 1 - shown),
@@ -54,8 +55,8 @@ def targets(label: Label, valid: Mask) -> dict[str, Array]:
         "edge": np.isin(nearest, [place for place, index in enumerate(taught) if index in label.edges]) * 1.0,
         "ego": ego,
         "ego_weight": ego_weight * np.where(beyond, ego, 1),
-        **blocked_targets(label.space, cv2.dilate(ego, np.ones((5, 5), np.uint8)), STRIDE),
-        **stopping_targets(label.space, cv2.erode(ego, np.ones((1, 3), np.uint8)), STRIDE),
+        **blocked_targets(label.space, cv2.dilate(path, np.ones((5, 5), np.uint8)), STRIDE),
+        **stopping_targets(label.space, cv2.erode(path, np.ones((1, 3), np.uint8)), STRIDE),
     }
 
 
