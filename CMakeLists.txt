@@ -14,11 +14,13 @@ if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
   set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
 endif()
 
-# The generator has already made a Python package of this name, so ament_python_install_package would clash.
-install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/lane_node scripts/edge_node scripts/rail_node scripts/perception
   DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# The generator has already made a Python package of this name, so ament_python_install_package would clash.
+# This comes last because Lyrical installs that package in ament_package(), and its empty __init__.py must not win.
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from geometry_msgs.msg import PolygonStamped
 from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
@@ -39,8 +40,10 @@ class Outputs:
         self._back, self._size = Turn(), (0, 0)
         pictures = {**dict.fromkeys((*maps, "overlay"), Image), "overlay/compressed": CompressedImage}
         kinds = {"safe_area": PolygonStamped, "markers": MarkerArray, "limit": msg.Limit, **pictures, **more}
+        # The executor would look at each publisher's event handlers for every frame. A subscriber warns by itself.
+        silent = PublisherEventCallbacks(use_default_callbacks=False)
         self._publishers = {
-            name: node.create_publisher(kind, f"~/{name}", 2 if name in pictures else 10)
+            name: node.create_publisher(kind, f"~/{name}", 2 if name in pictures else 10, event_callbacks=silent)
             for name, kind in kinds.items()
         }
 
