@@ -41,17 +41,21 @@ def test_the_mounting_comes_from_tf_and_what_is_set_wins():
         links.append(link("odom", "floor", rng.normal(size=3), rng.normal(size=3)))
         view = view_of(links[::-1], "/camera", ground_frame="floor")
         assert (view.turn.quarters, view.missing) == (quarters, "")
-        assert asdict(view.mounting) == pytest.approx(asdict(true))
+        assert asdict(view.mounting) == pytest.approx(asdict(true), nan_ok=True)
         view = view_of(links, ground_frame="floor", camera_height=9.0, camera_x=0.0)
-        assert asdict(view.mounting) == pytest.approx(asdict(replace(true, camera_height=9.0, camera_x=0.0)))
+        assert asdict(view.mounting) == pytest.approx(
+            asdict(replace(true, camera_height=9.0, camera_x=0.0)), nan_ok=True
+        )
         # Here the driver names its body frame, and the ground frame hangs below the robot's.
         links = [link("base_link", "floor", (0, 0, -0.1)), chain(true)[1]]
-        assert asdict(view_of(links, "camera_link", ground_frame="floor").mounting) == pytest.approx(asdict(true))
+        assert asdict(view_of(links, "camera_link", ground_frame="floor").mounting) == pytest.approx(
+            asdict(true), nan_ok=True
+        )
 
 
 def test_a_camera_that_looks_straight_down():
     true = Mounting(camera_height=2.0, camera_pitch=np.pi / 2, camera_yaw=0.7)
-    assert asdict(view_of(chain(true)).mounting) == pytest.approx(asdict(true), abs=1e-6)
+    assert asdict(view_of(chain(true)).mounting) == pytest.approx(asdict(true), abs=1e-6, nan_ok=True)
 
 
 def test_what_is_missing_or_wrong_in_tf_is_named():

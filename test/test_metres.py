@@ -118,11 +118,17 @@ def test_the_lateral_offset_on_rendered_drives():
 @pytest.mark.parametrize("curvature", [1e-9, 1 / 200, -1 / 100])
 def test_distances_run_along_the_track_and_the_gauge_corrects_the_mounting(curvature):
     wrong = replace(MOUNTING, camera_height=2.2, camera_pitch=0.08)
-    way = rail.measure(track(curvature, toes=(12, 41, 90)), LENS, wrong)
+    way = rail.measure(track(curvature, toes=(12, 41, 90)), LENS, replace(wrong, max_range=60.0))
     assert (way.mounting.camera_height, 10 * way.mounting.camera_pitch) == pytest.approx((2, 1), abs=0.02)
     assert (way.visible_distance, way.safe_distance) == pytest.approx((50, 30), rel=0.03)
     assert way.switch_distances == pytest.approx([12, 41, np.inf], rel=0.03)
     assert way.left_rail[0] == pytest.approx(arc(0.7525, curvature, [5])[0], abs=0.05)
+
+
+def test_rail_reaches_farther_than_a_road_unless_a_range_is_set():
+    assert rail.measure(track(toes=(150, 250)), LENS, MOUNTING).switch_distances == pytest.approx([150, np.inf], 0.03)
+    lane = lanes.measure(road(0, 0, 1e-9, along=np.geomspace(5, 150, 40)), LENS, MOUNTING)
+    assert lane.centre_line[-1, 0] == pytest.approx(60, abs=1)
 
 
 def test_a_narrow_gauge_is_not_stretched_to_the_default():

@@ -27,6 +27,7 @@ MAX_PIXEL_ASPECT = 2.5
 # The default 5 steps fall short on wide lenses.
 CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)
 MAX_REPROJECTION_PIXELS = 0.5
+ROAD_RANGE_METRES, RAIL_RANGE_METRES = 60.0, 200.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,11 @@ class Mounting(Checked):
     camera_yaw: float = setting(0.0, "Radians, positive looking left.", (-3.142, 3.142))
     camera_x: float = setting(0.0, "Metres ahead of the ground frame's origin.", (-500.0, 500.0))
     camera_y: float = setting(0.0, "Metres left of the ground frame's origin.", (-500.0, 500.0))
-    max_range: float = setting(60.0, "Metric outputs end this many metres ahead of the camera.", (1.0, 1000.0))
+    max_range: float = setting(
+        math.nan,
+        f"Metric outputs end this far ahead, in metres; unset is {ROAD_RANGE_METRES:g}, for rail {RAIL_RANGE_METRES:g}.",
+        (1.0, 1000.0),
+    )
     max_pitch_change: float = setting(
         0.06, "Radians by which the lines' vanishing point may correct the pitch; 0 turns that off.", (0.0, 0.5)
     )
@@ -164,7 +169,8 @@ class Mounting(Checked):
         """Where a polyline of optical rays meets the ground, cut off at `max_range`."""
         level = self.level(rays)
         # Positive within range. Cutting rays, not ground points, also copes with those above the horizon.
-        room = -level[:, 2] * self.max_range - np.abs(level[:, 0]) * self.camera_height
+        reach = ROAD_RANGE_METRES if math.isnan(self.max_range) else self.max_range
+        room = -level[:, 2] * reach - np.abs(level[:, 0]) * self.camera_height
         inside = room > 0
         crossed = np.flatnonzero(inside[:-1] != inside[1:])
         share = (room[crossed] / (room[crossed] - room[crossed + 1]))[:, None]

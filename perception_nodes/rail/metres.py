@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Points
-from perception_nodes.core.camera import Lens, Mounting
+from perception_nodes.core.camera import RAIL_RANGE_METRES, Lens, Mounting
 from perception_nodes.core.parallels import midway, nearest_place
 from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.polylines import between, no_points
@@ -54,7 +54,7 @@ def measure(
     fitted = _fitted(mounting, rays, settings.gauge, check or MountingCheck())
     if fitted is None:
         return None
-    mounting = fitted
+    mounting = replace(fitted, max_range=RAIL_RANGE_METRES) if math.isnan(fitted.max_range) else fitted
     left, right = (mounting.on_ground(rail) for rail in rays)
     centre = _chords(midway(left, right))
     if len(centre) < 2:
