@@ -11,7 +11,7 @@ from scipy.stats import binomtest, chi2
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.cli.render import render
 from perception_nodes.data.tallies import quotients
-from perception_nodes.evaluation import intervals, scoring
+from perception_nodes.evaluation import intervals, marking, scoring
 from perception_nodes.evaluation.outputs import Answer, in_process
 from perception_nodes.evaluation.report import Findings, write_results
 from perception_nodes.io import progress
@@ -106,7 +106,7 @@ def test_two_models_side_by_side(evaluate, tmp_path):
     gain, (low, high) = first.differences(second)["accuracy"]
     assert 0 < low < gain < high
     page = write_results(Findings("<i>", "<u>", ["<s>", "b"], [first, second]), tmp_path).read_text()
-    assert page.count("data:image/jpeg") == 2 * scoring.WORST_FRAMES
+    assert page.count("data:image/jpeg") == 2 * marking.WORST_FRAMES
     assert f"<b>{gain:+.3f}</b>" in page
     assert not any(tag in page for tag in ("<i>", "<u>", "<s>"))
 

@@ -17,7 +17,7 @@ from perception_nodes.cli.options import (
     add_task,
     add_topic,
     add_workers,
-    files_named_by,
+    portable_settings,
     settings_of,
     workers_of,
 )
@@ -64,10 +64,9 @@ def _run_all(jobs: list[DetectionJob], options: Namespace) -> int:
 
 def _portable(job: DetectionJob) -> DetectionJob:
     """A job that means the same in any working folder, and knows its own results."""
-    files = files_named_by(job.task, job.settings)
-    settings = job.settings | {name: str(path) for name, path in files.items()}
+    settings, files = portable_settings(job.task, job.settings)
     job = replace(job, settings=settings, paths=[path.absolute() for path in job.paths], out=job.out.absolute())
-    return replace(job, fingerprint=fingerprint(job, [*job.paths, *files.values()]))
+    return replace(job, fingerprint=fingerprint(job, [*job.paths, *files]))
 
 
 def _report(job: DetectionJob, outcome: Detected | Failure) -> int:

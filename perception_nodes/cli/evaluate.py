@@ -3,33 +3,48 @@
 example:
   perception evaluate lanes my_frames --bag drive_bag --out out/drive --min accuracy=0.92
   perception evaluate lanes my_frames --model mine.onnx --compare shipped --out out/mine
+  perception evaluate lanes my_frames --no-node --jobs 8 --bags fleet/* --out out/fleet
 """
 
 import math
+import secrets
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Generator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from perception_nodes.cli.options import add_labels, add_settings, add_task, add_topic, settings_of
-from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.labels import LabelledFrame, read_checked_labels
+from rosbags.rosbag2 import Writer
+
+from perception_nodes.cli.options import (
+    add_labels,
+    add_settings,
+    add_task,
+    add_topic,
+    add_workers,
+    portable_settings,
+    settings_of,
+    workers_of,
+)
+from perception_nodes.core.errors import BAD_INPUT, PerceptionError
 from perception_nodes.data.labelme import Names
-from perception_nodes.data.labels import Label
 from perception_nodes.evaluation import report, scoring
-from perception_nodes.evaluation.inputs import open_recording
-from perception_nodes.evaluation.outputs import Answer, in_process, library_for
-from perception_nodes.evaluation.playback import play_bags
+from perception_nodes.evaluation.finished import FinishedJob
+from perception_nodes.evaluation.marking import headline
+from perception_nodes.evaluation.outputs import in_process
+from perception_nodes.evaluation.recordings import Labels, ScoringJob, Start, score_recordings
 from perception_nodes.evaluation.report import Findings, span_text
+from perception_nodes.evaluation.scoring import Evaluation, RecordingRow
+from perception_nodes.io.fingerprints import fingerprint, short_name
+from perception_nodes.io.jobs import Workers
 from perception_nodes.io.packing import new_bag
 from perception_nodes.io.progress import progress
-from perception_nodes.io.recording import Recording
 from perception_nodes.tasks import TASKS
 
+FINISHED_FOLDER = ".recordings"
+MOST_NAMED_RECORDINGS = 3  # The report's heading names this many, and its table all.
 SHIPPED = "shipped"
 
 
@@ -41,6 +56,7 @@ class Playing:
     topic: str | None = None
     node: bool = True
     record: Path | None = None
+    workers: Workers = field(default_factory=Workers)
 
 
 def _limit(text: str) -> tuple[str, float]:
@@ -58,11 +74,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_labels(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="for metrics.json and report.html")
-    add(
-        "--bag", type=Path, action="append", default=[], help="play this bag or video to the real node; may be repeated"
-    )
+    text = "play this bag or video to the real node; may be repeated"
+    add("--bag", type=Path, action="append", default=[], help=text)
+    add("--bags", type=Path, action="extend", nargs="+", dest="bag", metavar="BAG", help="like --bag, for many at once")
     add_topic(parser)
     add("--no-node", action="store_true", help="play the bags to the library instead, which needs no ROS")
+    add_workers(parser)
     add("--record", type=Path, metavar="BAG", help="save the node's results and masks to this new bag")
     add("--compare", metavar="MODEL", help=f"also score this model file, or '{SHIPPED}', and show both")
     for flag, side in (("--min", "below"), ("--max", "above")):
@@ -73,7 +90,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def score(
     task: str,
-    labels: list[Path],
+    label_paths: list[Path],
     out: Path,
     settings: dict[str, Any],
     playing: Playing,
@@ -81,61 +98,76 @@ def score(
     names: Names = (),
 ) -> Findings:
     """Evaluate, print the scores and write the report."""
-
-    sets = [read_checked_labels(path, TASKS[task].offline().label_type, names) for path in dict.fromkeys(labels)]
-    frames = [frame for found, _ in sets for frame in found]
+    labels = Labels(task, tuple(dict.fromkeys(label_paths)), names, secrets.token_hex(8))
+    frames, unchecked = labels.read()
     models = [settings] + ([{**settings, "model": "" if compare == SHIPPED else compare}] if compare else [])
-    for model in models:
-        TASKS[task].detector(**model)  # A bad model is our error, now, and not the node's later.
-    topics = frozenset(frame.record["topic"] for frame in frames if "topic" in frame.record)
-    bags = [open_recording(path, playing.topic, topics) for path in playing.bags]
-    through = "the node" if bags and playing.node else "the library"
-    through += "".join(f", from {bag.topic} in {bag.path}" if bag.topic else f", from {bag.path}" for bag in bags)
-    findings = report.Findings(", ".join(map(str, labels)), through)
-    findings.unchecked = sum(unchecked for _, unchecked in sets)
-    findings.accepted = sum(frame.record.get("prediction") is True for frame in frames)
+    # A bad model is our error, now, and not the node's later.
+    detectors = [TASKS[task].detector(**model) for model in models]
     out.mkdir(parents=True, exist_ok=True)
-
-    pictured = None
-    for model in models:
-        with ExitStack() as stack:
-            record = playing.record if model is settings else None
-            # Masks are mostly zeros.
-            writer = stack.enter_context(new_bag(record, compressed=True)) if record else None
-            findings.partial = []
-            answers = _answers(task, model, frames, bags, playing.node, writer, findings.partial)
-            # Closing the answers ends a node.
-            evaluation = scoring.evaluate(task, stack.enter_context(closing(answers)), pictured)
-        findings.models.append(model.get("model") or "shipped weights")
-        findings.evaluations.append(evaluation)
-        pictured = {picture.number for picture in evaluation.worst}
+    evaluations, pictured = [], None
+    for model, detector in zip(models, detectors, strict=True):
+        if playing.bags:
+            evaluation = _play(labels, model, playing, pictured, out)
+        else:
+            answers = progress(in_process(detector, frames), len(frames), "scoring")
+            evaluation = scoring.evaluate(task, answers, pictured)
+        evaluations.append(evaluation)
+        # The second model is shown on the first one's worst frames, and is not recorded.
+        pictured, playing = frozenset(picture.number for picture in evaluation.worst), replace(playing, record=None)
+    findings = Findings(", ".join(map(str, label_paths)), _through(playing, evaluations[0].recordings))
+    findings.models, findings.evaluations = [model.get("model") or "shipped weights" for model in models], evaluations
+    findings.partial = list(dict.fromkeys(row.fault for each in evaluations for row in each.recordings if row.fault))
+    findings.unchecked, findings.accepted = unchecked, sum(frame.record.get("prediction") is True for frame in frames)
     _print(findings, report.write_results(findings, out))
     return findings
 
 
-def _answers(
-    task: str,
-    settings: dict[str, Any],
-    frames: list[LabelledFrame[Label]],
-    bags: list[Recording],
-    node: bool,
-    writer: Any,
-    faults: list[str],
-) -> Generator[Answer, None, None]:
+def _play(
+    labels: Labels, settings: dict[str, Any], playing: Playing, pictured: frozenset[int] | None, out: Path
+) -> Evaluation:
+    paths = list(dict.fromkeys(playing.bags))
+    jobs = [ScoringJob(labels, settings, path, playing.topic, len(paths) > 1, pictured) for path in paths]
+    if playing.node:
+        with ExitStack() as stack:
+            # Masks are mostly zeros.
+            writer = stack.enter_context(new_bag(playing.record, compressed=True)) if playing.record else None
+            return score_recordings(labels, paths, jobs, playing.workers, _node(labels.task, settings, writer))
+    if len(jobs) > 1:
+        jobs = [replace(job, finished=_finished(job, out)) for job in jobs]
+    if playing.workers.scheduler:
+        jobs = [_portable(job) for job in jobs]
+    return score_recordings(labels, paths, jobs, playing.workers)
 
-    make_detector = partial(TASKS[task].detector, **settings)
-    if not bags:
-        yield from progress(in_process(make_detector(), frames), len(frames), "scoring")
-    elif not node:
-        yield from play_bags(bags, frames, partial(library_for, make_detector), faults)
-    else:
-        try:
-            from perception_nodes.ros.harness.recorder import Recorder
-            from perception_nodes.ros.harness.replay import node_for
-        except ImportError as error:
-            cure = "add --no-node, or source a ROS 2 workspace in which this package is built"
-            raise PerceptionError(f"--bag starts the node, but {error.name} cannot be imported; {cure}") from None
-        yield from play_bags(bags, frames, partial(node_for, task, settings, writer and Recorder(writer)), faults)
+
+def _portable(job: ScoringJob) -> ScoringJob:
+    """A job that means the same in any working folder."""
+    labels = replace(job.labels, paths=tuple(path.absolute() for path in job.labels.paths))
+    settings, _ = portable_settings(labels.task, job.settings)
+    return replace(job, labels=labels, settings=settings, path=job.path.absolute())
+
+
+def _finished(job: ScoringJob, out: Path) -> FinishedJob:
+    """Each recording has a file for the first model, and one for the model that it is compared with."""
+    settings, files = portable_settings(job.labels.task, job.settings)
+    name = short_name((job.path.absolute(), job.pictured is None))
+    key = fingerprint((job.labels.task, settings, job.topic), [job.path, *files])
+    return FinishedJob(out.absolute() / FINISHED_FOLDER / f"{name}.json", key)
+
+
+def _node(task: str, settings: dict[str, Any], writer: Writer | None) -> Start:
+    try:
+        from perception_nodes.ros.harness.recorder import Recorder
+        from perception_nodes.ros.harness.replay import node_for
+    except ImportError as error:
+        cure = "add --no-node, or source a ROS 2 workspace in which this package is built"
+        raise PerceptionError(f"--bag starts the node, but {error.name} cannot be imported; {cure}") from None
+    return partial(node_for, task, settings, Recorder(writer) if writer else None)
+
+
+def _through(playing: Playing, rows: list[RecordingRow]) -> str:
+    sources = [f"{row.topic} in {row.path}" if row.topic else row.path for row in rows]
+    sources = sources if len(rows) <= MOST_NAMED_RECORDINGS else [f"{len(rows)} recordings"]
+    return ", from ".join(["the node" if rows and playing.node else "the library", *sources])
 
 
 def _print(findings: Findings, path: Path) -> None:
@@ -149,6 +181,10 @@ def _print(findings: Findings, path: Path) -> None:
         if name in gains:
             line = f"{line:<60}{gains[name][0]:+.4f} ({span_text(gains[name][1], '+')}) against {findings.models[1]}"
         print(line)
+    for row in first.recordings if len(first.recordings) > 1 else ():
+        figure = headline(first.task, row.scores)
+        line = f"  {row.path}: {row.scored_frames} of {row.played_frames} frames" + ", done earlier" * row.done_earlier
+        print(f"{line}, {figure} {row.scores[figure]:.4f}" if figure else line)
     for warning in findings.warnings():
         print(f"  {warning}")
     print(f"  report: {path}")
@@ -163,12 +199,15 @@ def run(options: Namespace) -> int:
         raise PerceptionError("--record saves what the node publishes, so it needs --bag without --no-node")
     if options.record and options.out.resolve().is_relative_to(options.record.resolve()):
         raise PerceptionError(f"{options.record}: --record names a new folder of its own, such as DIR/outputs")
-    playing = Playing(options.bag, options.topic, not options.no_node, options.record)
-    findings = score(
-        options.task, options.labels, options.out, settings_of(options), playing, options.compare, tuple(options.rename)
-    )
+    if workers_of(options) != Workers() and not (options.bag and options.no_node):
+        raise PerceptionError("--jobs and --scheduler spread recordings, so they need --bag and --no-node")
+    playing = Playing(options.bag, options.topic, not options.no_node, options.record, workers_of(options))
+    names = tuple(options.rename)
+    findings = score(options.task, options.labels, options.out, settings_of(options), playing, options.compare, names)
+    for cause in findings.partial:
+        print(f"perception: {cause}", file=sys.stderr)
     if findings.partial:
-        raise PerceptionError(findings.partial[0])
+        return BAD_INPUT
     scores = findings.evaluations[0].scores
     # A figure that could not be measured fails too, since NaN compares false.
     failures = [

@@ -92,10 +92,11 @@ def settings_of(options: Namespace) -> dict[str, Any]:
     return given
 
 
-def files_named_by(task: str, settings: dict[str, Any]) -> dict[str, Path]:
-    """The settings that name a file, such as the model, each with its absolute path."""
+def portable_settings(task: str, settings: dict[str, Any]) -> tuple[dict[str, Any], list[Path]]:
+    """Settings that mean the same in any working folder, and the files that they name, such as the model."""
     free = {name: value for name, value in settings.items() if not _definitions(task)[name].metadata["choices"]}
-    return {name: Path(v).absolute() for name, v in free.items() if isinstance(v, str) and Path(v).is_file()}
+    files = {name: Path(v).absolute() for name, v in free.items() if isinstance(v, str) and Path(v).is_file()}
+    return settings | {name: str(path) for name, path in files.items()}, list(files.values())
 
 
 def labelled_frames(task: str, path: Path, names: Iterable[tuple[str, str]] = ()) -> list[LabelledFrame[Label]]:

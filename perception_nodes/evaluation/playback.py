@@ -1,14 +1,14 @@
-"""Playing bags from end to end, and picking out the frames that are labelled."""
+"""Playing a recording from end to end, and picking out the frames that are labelled."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
+import numpy as np
 
 from perception_nodes.core.arrays import Image
-from perception_nodes.core.errors import BadFrameError, PerceptionError
+from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.images import thumbnail
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.data.labels import Label
@@ -20,8 +20,19 @@ from perception_nodes.io.progress import progress
 from perception_nodes.io.recording import Recording
 
 MAX_COPY_GREY_LEVELS = 1.5  # The thumbnails of one picture, saved in two ways, differ by less.
+MAX_CAST_GREY_LEVELS = 3  # Video tools round colours each in their own way, which shifts a whole picture.
 # A stamp, and how many earlier frames of the bag have it too: some drivers leave every stamp at zero.
 Moment = tuple[int, int]
+
+
+@dataclass
+class Played:
+    """What playing a recording showed."""
+
+    topic: str
+    stamps: list[int] = field(default_factory=list)  # There is one for each frame.
+    partial: str = ""  # This says why it could not be read whole.
+    earlier: bool = False  # If so, an earlier run played it.
 
 
 def moments_of(frames: list[LabelledFrame[Label]], bag: Recording) -> list[Moment | None]:
@@ -37,10 +48,10 @@ def moments_of(frames: list[LabelledFrame[Label]], bag: Recording) -> list[Momen
         earlier, seen[key] = seen[key], seen[key] + 1
         if frame.name in packed:
             moments.append(packed[frame.name][earlier % len(packed[frame.name])])
+        elif frame.stamp is None:
+            moments.append(None)
         else:
-            moments.append(
-                None if frame.stamp is None else (bag.nearest_stamp(frame.stamp), frame.record.get("repeat", earlier))
-            )
+            moments.append((bag.nearest_stamp(frame.stamp), frame.record.get("repeat", earlier)))
     return moments
 
 
@@ -49,47 +60,36 @@ def _shows(message: Any, image: Image) -> bool:
         found = picture_of(message)
     except BadFrameError:
         return False
-    return found.shape == image.shape and cv2.absdiff(thumbnail(found), thumbnail(image)).mean() < MAX_COPY_GREY_LEVELS
+    difference = thumbnail(found).astype(np.float32) - thumbnail(image)
+    cast = difference.mean(axis=(0, 1)).clip(-MAX_CAST_GREY_LEVELS, MAX_CAST_GREY_LEVELS)
+    return found.shape == image.shape and bool(np.abs(difference - cast).mean() < MAX_COPY_GREY_LEVELS)
 
 
-def play_bags(
-    bags: list[Recording],
+def play(
+    recording: Recording,
     frames: list[LabelledFrame[Label]],
-    start: Callable[[Recording], AbstractContextManager[Send]],
-    partial: list[str],
+    moments: list[Moment | None],
+    send: Send,
+    among_several: bool,
+    played: Played,
 ) -> Generator[Answer, None, None]:
-    """An answer for each labelled frame. Adds to `partial` why a bag could not be read whole."""
-    moments, unanswered = [moments_of(frames, bag) for bag in bags], set(range(len(frames)))
-    for bag, places in zip(bags, moments, strict=True):
-        if not any(places):
-            cause = "its frames have no 'stamp', and `perception bag` did not pack this bag from them"
-            raise PerceptionError(f"{bag.path}: cannot be matched to {frames[0].source}: {cause}")
-    for bag, places in zip(bags, moments, strict=True):
-        waiting = defaultdict(list)
-        for number in sorted(unanswered):
-            waiting[places[number]].append(number)
-        seen = {moment[0]: 0 for moment in waiting if moment}
-        with start(bag) as send:
-            try:
-                for recorded, message in progress(bag.messages(), bag.count, bag.path.name):
-                    stamp, numbers = nanoseconds(message.header.stamp), []
-                    if stamp in seen:
-                        numbers, seen[stamp] = waiting.get((stamp, seen[stamp]), []), seen[stamp] + 1
-                    output, seconds = send(message, recorded, bool(numbers))
-                    for number in numbers:
-                        image, label = frames[number].load()
-                        # Simulated clocks and packed bags all start alike, so the picture must agree too, where
-                        # the label's is known to be a copy or there is more than one bag to choose from.
-                        strict = len(bags) > 1 or NAMES_TOPIC in bag.topics or frames[number].extracted
-                        if not strict or _shows(message, image):
-                            unanswered.remove(number)
-                            yield Answer(number, frames[number], image, label, output, seconds)
-            except PartialError as error:
-                partial.append(str(error))
-    if len(unanswered) == len(frames):
-        cause = (
-            f"{bags[0].path}: no frame on {bags[0].topic or 'the video'} is one of those labelled in {frames[0].source}"
-        )
-        raise PerceptionError(partial[0] if partial else cause)
-    for number in sorted(unanswered):
-        yield Answer(number, frames[number], *frames[number].load(), None)
+    """An answer for each labelled frame that the recording holds. What else is learned of it goes into `played`."""
+    waiting, seen = defaultdict(list), Counter[int]()
+    for number, moment in enumerate(moments):
+        waiting[moment].append(number)
+    try:
+        for recorded, message in progress(recording.messages(), recording.count, recording.path.name):
+            stamp = nanoseconds(message.header.stamp)
+            numbers = waiting.get((stamp, seen[stamp]), [])
+            seen[stamp] += 1
+            played.stamps.append(stamp)
+            output, seconds = send(message, recorded, bool(numbers))
+            for number in numbers:
+                image, label = frames[number].load()
+                # Simulated clocks, videos and packed bags all start alike, so the picture must agree too, where
+                # the label's is known to be a copy or there is more than one recording to choose from.
+                strict = among_several or NAMES_TOPIC in recording.topics or frames[number].extracted
+                if not strict or _shows(message, image):
+                    yield Answer(number, frames[number], image, label, output, seconds)
+    except PartialError as error:
+        played.partial = str(error)

@@ -13,7 +13,8 @@ from perception_nodes.core.files import replacing
 from perception_nodes.core.sequence import SECOND
 from perception_nodes.evaluation.charts import COLOURS, chart
 from perception_nodes.evaluation.intervals import Interval
-from perception_nodes.evaluation.scoring import Evaluation, Picture, headline
+from perception_nodes.evaluation.marking import Picture, headline
+from perception_nodes.evaluation.scoring import Evaluation
 from perception_nodes.tasks import TASKS
 
 FORMAT_VERSION = 1
@@ -96,7 +97,7 @@ def _page(findings: Findings) -> str:
 <table class=facts>{"".join(f"<tr><td>{name}<td>{escape(value)}" for name, value in facts)}</table>
 <h2>Scores</h2><div class=wide>{_scores(evaluations, marks)}</div>
 <p class=note>The 95 % intervals come from resampling {first.stretches} stretches of frames. They hold for more footage
-like this, not for other places, weather or cameras.</p>
+like this, not for other places, weather or cameras.</p>{_recordings(evaluations, marks)}
 <h2>Over time</h2><div class=wide>{_charts(evaluations)}</div>
 <h2>Worst frames{" of A, and B on the same" * (len(marks) > 1)}</h2><p class=note>{key}.</p>
 <div class="frames{" pairs" * (len(marks) > 1)}">{_pictures(evaluations, marks)}</div></html>
@@ -120,6 +121,22 @@ def _scores(evaluations: list[Evaluation], marks: list[str]) -> str:
             rows += "<td>" + (_gain(*gains[name]) if name in gains else "")
         rows += f"<td class=note>{escape(meanings.get(name, ''))}"
     return f"<table>{rows}</table>"
+
+
+def _recordings(evaluations: list[Evaluation], marks: list[str]) -> str:
+    first = evaluations[0]
+    if not first.recordings:
+        return ""
+    names = [name for name in first.scores if any(name in row.scores for row in first.recordings)]
+    table = "<tr><th>recording<th>frames played<th>scored" + "".join(f"<th>{name}" for name in names) + "<th>note"
+    for rows in zip(*(each.recordings for each in evaluations), strict=True):
+        table += f"<tr><td>{escape(rows[0].path)}<td>{rows[0].played_frames}<td>{rows[0].scored_frames}"
+        for name in names:
+            cells = (f"{m}{row.scores[name]:.3f}" for m, row in zip(marks, rows, strict=True) if name in row.scores)
+            table += "<td>" + "<br>".join(cells)
+        note = rows[0].fault or ("" if rows[0].scored_frames else "None of its frames is labelled.")
+        table += f"<td class=note>{escape(note)}"
+    return f"<h2>Recordings</h2><div class=wide><table>{table}</table></div>"
 
 
 def _gain(value: float, span: Interval) -> str:

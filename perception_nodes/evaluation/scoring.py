@@ -1,23 +1,18 @@
 """From answers to figures with their intervals."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array
-from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.images import resize
 from perception_nodes.core.labels import LabelledFrame
-from perception_nodes.core.polylines import draw_line, from_json
-from perception_nodes.core.result import SAFE_COLOUR, tint
 from perception_nodes.core.sequence import SECOND, continues
 from perception_nodes.data.labels import Label
-from perception_nodes.data.tallies import BOTH_SIDES_MEANINGS, Output, Tallies, quotients, ratio
+from perception_nodes.data.tallies import BOTH_SIDES_MEANINGS, Tallies, quotients, ratio
 from perception_nodes.evaluation.intervals import (
     Interval,
     eventless_interval,
@@ -26,33 +21,32 @@ from perception_nodes.evaluation.intervals import (
     stretches,
     unanimous_interval,
 )
-from perception_nodes.evaluation.outputs import Answer, output_of
+from perception_nodes.evaluation.marking import Marks, Picture, headline, mark
+from perception_nodes.evaluation.outputs import Answer
 from perception_nodes.tasks import TASKS
 
-WORST_FRAMES = 9
-PICTURE_WIDTH = 640
-# To rank frames whose labels give none of the task's headline figures.
-OTHER_HEADLINES = ("mask_miou", "f1", "safe_precision")
-MIN_SAFE_PRECISION = 0.75  # A safe area with less of itself on the way is a wrong one.
 # Somebody who accepts a prediction would also have accepted another whose headline figure against it reaches this.
 AS_GOOD = 0.85
 COLLAPSES = "collapses_a_minute"
-FAULTS = ("wrong safe area", "false stop", "")
-
-
-class Picture(NamedTuple):
-    fault: int  # This indexes FAULTS, so the worst kind sorts first.
-    value: float  # This is the frame's headline figure.
-    number: int  # This is its place among the labels.
-    caption: str
-    name: str
-    jpeg: bytes
 
 
 class _Scored(NamedTuple):
     frame: LabelledFrame[Label]
     tallies: Tallies
     scores: dict[str, float]
+
+
+@dataclass(frozen=True)
+class RecordingRow:
+    """One recording's part in an evaluation."""
+
+    path: str
+    topic: str = ""
+    played_frames: int = 0
+    scored_frames: int = 0
+    fault: str = ""  # This says why it could not be read whole, or at all.
+    done_earlier: bool = False
+    scores: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -65,6 +59,7 @@ class Evaluation:
     worst: list[Picture] = field(default_factory=list)
     stretches: int = 0  # The intervals take this many parts for independent.
     scored: list[_Scored] = field(default_factory=list)  # They are in the labels' order.
+    recordings: list[RecordingRow] = field(default_factory=list)
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -93,38 +88,37 @@ class Evaluation:
             "scores": self.scores,
             "intervals": self.intervals,
             "sample_sizes": self.sample_sizes,
+            "recordings": [asdict(row) for row in self.recordings],
             "per_frame": self.frames,
         }
 
 
-def headline(task: str, scores: dict[str, float]) -> str:
-    return next((name for name in (*TASKS[task].offline().metrics.HEADLINES, *OTHER_HEADLINES) if name in scores), "")
-
-
 def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | None = None) -> Evaluation:
     """Keeps pictures of the worst frames, or of those whose numbers are `pictured`."""
-    metrics, result_type = TASKS[task].offline().metrics, TASKS[task].detector.result_type
-    evaluation, scored = Evaluation(task), {}
-    for answer in answers:
-        # A labelled frame without a result is scored as one in which nothing was found.
-        nothing = output_of(result_type(*answer.label.size, "bad_frame"))
-        output = answer.output if answer.output and answer.output.maps else nothing
-        if output.maps["mask"].shape != answer.label.space.shape:
-            found = "{width}x{height}".format(**output.record)
-            raise PerceptionError(f"{answer.frame.place}: the bag's frame is {found}, unlike the labelled image")
-        tallies = {name: t for name, t in metrics.score(output, answer.label).items() if answer.label.judges(name)}
-        frame, scores = answer.frame, metrics.summarise(tallies)
-        status = answer.output.record["status"] if answer.output else "missing"
+    frames = {}
+
+    def noting() -> Iterator[Answer]:
+        for answer in answers:
+            frames[answer.number] = answer.frame
+            yield answer
+
+    return combine(task, frames, mark(task, noting(), pictured))
+
+
+def overall(task: str, tallies: list[Tallies]) -> dict[str, float]:
+    """The figures of some frames taken together."""
+    totals = _totals(tallies, [0] * len(tallies))
+    return TASKS[task].offline().metrics.summarise({name: values[0] for name, values in totals.items()})
+
+
+def combine(task: str, frames: Mapping[int, LabelledFrame[Label]], marks: Marks) -> Evaluation:
+    """`frames` has the labelled frame for each mark's number."""
+    metrics, evaluation, scored = TASKS[task].offline().metrics, Evaluation(task, worst=marks.worst), {}
+    for number, status, milliseconds, tallies in marks.frames:
+        frame, scores = frames[number], metrics.summarise(tallies)
         facts = {"frame": frame.name, "stamp": frame.stamp, "sequence": frame.sequence, "status": status}
-        evaluation.frames.append({**facts, "milliseconds": round(1000 * answer.seconds, 2), "scores": scores})
-        scored[answer.number] = _Scored(frame, tallies, scores)
-        figure = headline(task, scores)
-        rank, worst = (_fault(scores), scores.get(figure, 1.0)), evaluation.worst
-        among_worst = answer.output and (len(worst) < WORST_FRAMES or rank < worst[-1][:2])
-        if among_worst if pictured is None else answer.number in pictured:
-            caption = ", ".join(filter(None, [FAULTS[rank[0]], figure and f"{figure} {rank[1]:.3f}", status]))
-            picture = Picture(*rank, answer.number, caption, frame.name, _picture(answer, output, nothing))
-            evaluation.worst = sorted([*worst, picture])[:WORST_FRAMES]
+        evaluation.frames.append({**facts, "milliseconds": milliseconds, "scores": scores})
+        scored[number] = _Scored(frame, tallies, scores)
 
     # They are taken in the labels' order, so that nothing depends on the order in which results came.
     evaluation.scored = in_order = [scored[number] for number in sorted(scored)]
@@ -132,8 +126,8 @@ def evaluate(task: str, answers: Iterable[Answer], pictured: Collection[int] | N
     parts = stretches([each.frame.sequence for each in in_order])
     totals = _totals([each.tallies for each in in_order], parts)
     sums = {name: values.sum(axis=0) for name, values in totals.items()}
-    overall, draws = _figures(task, totals)
-    evaluation.scores = {name: overall[name] for name in metrics.MEANINGS if name in overall} | overall
+    found, draws = _figures(task, totals)
+    evaluation.scores = {name: found[name] for name in metrics.MEANINGS if name in found} | found
     evaluation.stretches = max(parts) + 1
     for name, value in evaluation.scores.items():
         if name == COLLAPSES and not value:
@@ -168,13 +162,6 @@ def _evened(task: str, ours: _Scored, theirs: _Scored) -> Tallies:
     return ours.tallies | {name: tally for name, tally in theirs.tallies.items() if name not in counted}
 
 
-def _fault(scores: dict[str, float]) -> int:
-    overruns = scores.get("obstacles_overrun") or scores.get("switches_overrun")
-    if overruns or scores.get("safe_precision", 1) < MIN_SAFE_PRECISION:
-        return FAULTS.index("wrong safe area")
-    return FAULTS.index("false stop" if scores.get("false_stops") else "")
-
-
 def _count_collapses(frames: list[_Scored]) -> None:
     """Give each frame that follows another a tally of whether a false stop begins, and of the minutes between them."""
     for before, now in pairwise(frames):
@@ -196,21 +183,3 @@ def _totals(tallies: Iterable[Tallies], parts: list[int]) -> Tallies:
                 totals[name] = np.zeros((max(parts) + 1, *value.shape))
             totals[name][row] += value
     return totals
-
-
-def _picture(answer: Answer, output: Output, nothing: Output) -> bytes:
-    width, height = answer.label.size
-    canvas, safe_area = answer.image.copy(), from_json(output.record["safe_area"])
-    marked = output.maps["mask"] != nothing.maps["mask"]
-    canvas[marked] = canvas[marked] // 2 + np.array([127, 0, 127], np.uint8)
-    canvas = tint(canvas, safe_area)
-    draw_line(canvas, safe_area, SAFE_COLOUR, width / 200, closed=True)
-    for rail in ("left_rail", "right_rail"):  # The mask shows every track, not the one that was chosen.
-        draw_line(canvas, from_json(output.record.get(rail, [])), (0, 220, 255), width / 250)
-    truth = np.zeros_like(canvas)
-    answer.label.draw(truth)
-    # White alone would be lost on snow and sky.
-    canvas[cv2.dilate(truth[..., 0], np.ones((3, 3), np.uint8)) > 127] //= 3
-    canvas = np.maximum(canvas, truth)
-    small = resize(canvas, (PICTURE_WIDTH, max(1, height * PICTURE_WIDTH // width)))
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

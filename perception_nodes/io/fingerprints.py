@@ -31,3 +31,8 @@ def _release() -> str:
 def fingerprint(job: object, files: Iterable[Path]) -> str:
     """Of a job whose `repr` says all about it, and of the files that it reads."""
     return hashlib.sha256(repr((_release(), job, [_states(path) for path in files])).encode()).hexdigest()
+
+
+def short_name(thing: object) -> str:
+    """A file name that stands for anything with a `repr`."""
+    return hashlib.sha256(repr(thing).encode()).hexdigest()[:16]

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -66,7 +67,9 @@ def _attempt(function: Callable[[Job], Outcome], job: Job) -> Outcome | Failure:
     try:
         return function(job)
     except Exception as error:  # Even a bug that one recording brings out must not cost the others.
-        return Failure(explained(error) or f"{type(error).__name__}: {first_line(error)}")
+        if (cause := explained(error)) is None:
+            traceback.print_exc()
+        return Failure(cause or f"{type(error).__name__}: {first_line(error)}")
 
 
 @contextmanager
