@@ -35,7 +35,7 @@
     # camera_x:
     # Metres left of the ground frame's origin. Unless it is set, it comes from TF, or is 0. (-500 to 500)
     # camera_y:
-    # Metric outputs end this far ahead, in metres; unset is 60, for rail 200. (1 to 1000)
+    # Metres at which metric outputs end; unless set, 60, for rail 200. (1 to 1000)
     # max_range:
     # Radians by which the lines' vanishing point may correct the pitch; 0 turns that off. (0 to 0.5)
     max_pitch_change: 0.06

@@ -149,7 +149,7 @@ class Mounting(Checked):
     camera_y: float = setting(0.0, "Metres left of the ground frame's origin.", (-500.0, 500.0))
     max_range: float = setting(
         math.nan,
-        f"Metric outputs end this far ahead, in metres; unset is {ROAD_RANGE_METRES:g}, for rail {RAIL_RANGE_METRES:g}.",
+        f"Metres at which metric outputs end; unless set, {ROAD_RANGE_METRES:g}, for rail {RAIL_RANGE_METRES:g}.",
         (1.0, 1000.0),
     )
     max_pitch_change: float = setting(
