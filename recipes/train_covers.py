@@ -1,6 +1,6 @@
 """Train the cover network, by painting covers over the training frames of every task and over rendered scenes.
 
-python recipes/train_covers.py DATA covers.onnx --steps 5000
+python recipes/train_covers.py DATA covers.onnx --steps 11000
 """
 
 import argparse
@@ -19,7 +19,7 @@ from perception_nodes.core.model_file import Card
 from perception_nodes.core.unseen import COVERS
 from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.paint import colour
+from perception_nodes.data.synthetic.paint import colour, noise, shade
 from perception_nodes.models.cover_network import Network
 from perception_nodes.models.targets import pooled
 from perception_nodes.tasks import TASKS
@@ -36,7 +36,8 @@ SETS = {
     "lanes/robot_track/train": ("SEA:ME robot track", 6),
     "edges/bsds500/train": ("BSDS500", 4),
     "edges/camvid/train": ("CamVid", 7),
-    "edges/horizon_uav/train": ("horizon UAV", 8),
+    "edges/horizon_uav/train": ("horizon UAV", 16),
+    "edges/approaches/bicycle": ("DroNet", 4),
     "rail/nordland/train": ("Nordland", 8),
     "ground/kitti/train": ("KITTI", 4),
     "ground/trails/train": ("YCOR", 4),
@@ -80,18 +81,21 @@ class CoveredFrames(IterableDataset[dict[str, Array]]):
             images = self.groups[rng.choice(len(shares), p=shares / shares.sum())][0]
             clean = self._cropped(rng, images[rng.integers(len(images))])
             image, alpha = clean.copy(), np.zeros(clean.shape[:2], np.float32)
-            if (kind := rng.choice(4, p=[0.36, 0.2, 0.04, 0.4])) < 3:
+            if (kind := rng.choice(4, p=[0.34, 0.27, 0.02, 0.37])) < 3:
                 alpha = (covers.cover, covers.raindrops, covers.lost_rows)[kind](rng, image)
             # A cover's faint fringe is neither seen nor hidden, and a drop that changes nothing cannot be found.
             covered, changed = pooled(alpha, 4), pooled(cv2.absdiff(image, clean).max(axis=2), 4)
             invisible = (covered > 0.15) & (cv2.blur(changed, (5, 5)) < 5)
             weight = ((covered < 0.15) | (covered > 0.5)) * np.where(invisible, 0.1, 1).astype(np.float32)
-            yield {"image": image, "covered": (covered > 0.5).astype(np.float32), "weight": weight}
+            maps = np.array([covered > 0.5, (covered > 0.5) * (kind == 1)], np.float32)
+            yield {"image": image, "covered": maps, "weight": weight[None]}
 
     def _cropped(self, rng: Generator, image: Image) -> Image:
         kept = np.multiply(size_of(image), np.minimum(1, rng.uniform(0.55, 1.2, 2))).astype(int)
         x, y = rng.integers(size_of(image) - kept + 1)
         cropped = cv2.resize(image[y : y + kept[1], x : x + kept[0]], self.size)
+        if rng.random() < 0.2:  # Headlights and dappled sun make soft patches too, which hide nothing.
+            shade(cropped, np.exp(rng.uniform(0.2, 0.6) * noise(rng, self.size, rng.uniform(20, 80), 1) - 0.3))
         if rng.random() < 0.2:  # Video codecs and noise filters wipe the road's texture away.
             cropped = cv2.bilateralFilter(cropped, 5, rng.uniform(5, 25), 3)
         return cv2.flip(cropped, 1) if rng.random() < 0.5 else cropped

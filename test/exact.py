@@ -22,9 +22,9 @@ def with_exact_maps(detector):
     cover_backend = detector._find_unseen._network = ExactBackend(detector._find_unseen._network.card)
     usable = scene(detector.task, size=TASKS[detector.task].offline().warps.size)[0]
 
-    def detect(outputs, stamp=None, image=usable, covered=None, **more):
+    def detect(outputs, stamp=None, image=usable, covered=None, wet=False, **more):
         covered = np.zeros((32, 48), np.float32) if covered is None else covered.astype(np.float32)
-        cover_backend.outputs = {"covered": covered[None]}
+        cover_backend.outputs = {"covered": np.array([covered, covered * wet])}
         backend.outputs = outputs
         return detector(image, stamp, **more)
 

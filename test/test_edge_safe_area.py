@@ -109,3 +109,10 @@ def test_a_cover_is_no_sky(safe):
     found = safe(open_sky(), covered=covered)
     assert found.any()
     assert not found[:, :82].any()
+
+
+def test_no_sky_is_trusted_through_a_wet_lens(safe):
+    drop = np.zeros((32, 48))
+    drop[26:30, 10:14] = 1
+    assert safe(open_sky(), covered=drop).any()
+    assert not safe(open_sky(), covered=drop, wet=True).any()

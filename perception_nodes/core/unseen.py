@@ -13,7 +13,9 @@ from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import rescale
 
 COVERS = "covers"  # The cover network's model file names this as its task.
-MIN_COVER_SCORE = 0.5
+# A patch is covered as far as it scores the first, if enough of its cells score the second. That finds a cover's rim,
+# and passes over a speck.
+MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.6, 6
 MIN_BLAMED_SHARE = 0.05
 MARGIN_CELLS = 2
 MAX_BONNET_SHARE = 1 / 3  # This is a share of the picture's height.
@@ -27,15 +29,18 @@ FILL_TOLERANCE_GREY_LEVELS = 1
 class Unseen:
     """Nothing that is found in these parts of a picture counts, and none of them is safe."""
 
-    cover_score: Mask
+    covered: Mask
+    is_wet: bool  # There are raindrops on the lens.
     lost_rows: Array  # This has a flag for each row of the network's input.
     dark_foot_share: float = 0.0
 
     def on(self, grid: Size) -> Mask:
         """Whether each cell of a grid over the picture is unseen."""
-        unseen = np.zeros(grid[::-1], bool)
-        if self.cover_score.max() >= MIN_COVER_SCORE:
-            unseen = cv2.resize(self.cover_score, grid) >= MIN_COVER_SCORE
+        unseen = (
+            cv2.resize(self.covered.astype(np.float32), grid) > 0.5
+            if self.covered.any()
+            else np.zeros(grid[::-1], bool)
+        )
         unseen[np.flatnonzero(self.lost_rows) * grid[1] // len(self.lost_rows)] = True
         foot = unseen[self._dark_foot_row(grid) :]
         foot |= foot.any()
@@ -55,7 +60,7 @@ class Unseen:
 
     def limit(self, size: Size) -> Limit | None:
         """Where so much of a picture is unseen that this, and not the scene, is the likely reason for an empty area."""
-        unseen = self.on(grid := size_of(self.cover_score))
+        unseen = self.on(grid := size_of(self.covered))
         cells = np.argwhere(unseen)[:, ::-1]
         return Limit.amid("unseen", rescale(cells, grid, size)) if unseen.mean() >= MIN_BLAMED_SHARE else None
 
@@ -67,8 +72,18 @@ class UnseenFinder:
         self._network = OnnxBackend(default_model(COVERS), COVERS, PROVIDERS[""], threads=1)
 
     def __call__(self, image: Image) -> Unseen:
-        (score,) = self._network(resize(image, self._network.card.preprocessing.size))["covered"]
-        return Unseen(score, _lost_rows(image), _dark_foot_share(image))
+        score, drops = self._network(resize(image, self._network.card.preprocessing.size))["covered"]
+        is_wet = np.count_nonzero(drops >= SURE_COVER_SCORE) >= MIN_SURE_CELLS
+        # Drops come in numbers, so on a wet lens the suspicion of another is enough.
+        covered = score >= MIN_COVER_SCORE if is_wet else _sure_patches(score)
+        return Unseen(covered, bool(is_wet), _lost_rows(image), _dark_foot_share(image))
+
+
+def _sure_patches(score: Mask) -> Mask:
+    count, patches = cv2.connectedComponents((score >= MIN_COVER_SCORE).view(np.uint8))
+    return np.asarray(
+        (np.bincount(patches[score >= SURE_COVER_SCORE], minlength=count) >= MIN_SURE_CELLS).take(patches.astype(int))
+    )
 
 
 def _lost_rows(image: Image) -> Array:

@@ -78,7 +78,8 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
     def _interpret(self, frame: Frame, depth: Depth | None = None) -> EdgeResult:
         (edges,), (obstacle, sky_score, ground) = frame.outputs["strength"], frame.outputs["space"]
         settings, sky = self.settings, Sky.of(sky_score)
-        unseen = frame.unseen.on(size_of(ground))
+        # A drop in front of the sky looks like a cloud, so no direction is trusted through a wet lens.
+        unseen = frame.unseen.on(size_of(ground)) | frame.unseen.is_wet
         score, depth = self._free_score(sky, ground, frame.small, depth, unseen)
         opening = safe_opening(self._settling.settled(score >= settings.free_threshold), score, settings.margin)
         obstacles = self._obstacles(obstacle >= 0.5, depth, frame.size)

@@ -15,7 +15,7 @@ from perception_nodes.models.mobilenet import Backbone
 
 
 class Network(BaseNetwork):
-    """`covered` has a quarter of the input's size."""
+    """`covered` has a quarter of the input's size, and two maps: what is hidden by anything, and what by a raindrop."""
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"size": (192, 128)}}
     outputs = ("covered",)
@@ -34,7 +34,7 @@ class Network(BaseNetwork):
         self.context = nn.Sequential(nn.Conv2d(48, 32, 1), nn.ReLU(), nn.Conv2d(32, 48, 1))
         self.deep = nn.Sequential(separable(48, 48, dilation=3), separable(48, 32))
         self.middle = separable(32, 16)
-        self.head = nn.Sequential(separable(16, 16), nn.Conv2d(16, 1, 1))
+        self.head = nn.Sequential(separable(16, 16), nn.Conv2d(16, 2, 1))
 
     def raw(self, images: Tensor) -> Tensor:
         x = normalise(images)
@@ -52,4 +52,4 @@ class Network(BaseNetwork):
         return (self.raw(images).sigmoid(),)
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        return {"covered": binary_loss(self.raw(images)[:, 0], targets["covered"], targets["weight"])}
+        return {"covered": binary_loss(self.raw(images), targets["covered"], targets["weight"], 1.5)}
