@@ -19,6 +19,8 @@
     switch_confidence: 0.95
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.25
+    # Look a second time at the far track, in frames of at least twice the network's width.
+    far_look: true
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
     # Seconds without a new frame until the safe area is withdrawn, and a frame's greatest age. (0.05 to 1e+06)

@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import shutil
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,12 @@ from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.images import write_image
 from perception_nodes.core.labels import write_labels
 from perception_nodes.data.warp import AffineWarp
+from perception_nodes.evaluation.outputs import output_of
+from perception_nodes.rail import metrics
+from perception_nodes.rail.data.forks import forks
+from perception_nodes.rail.model.switch_targets import sample
 from perception_nodes.rail.model.targets import targets
+from perception_nodes.rail.result import RailResult, Switch
 
 from helpers import read_jsonl, scene
 
@@ -145,3 +151,53 @@ def test_railsem19_teaches_and_scores_no_ego_track(railsem19, perception, tmp_pa
     scores = json.loads((tmp_path / "out/metrics.json").read_text())["scores"]
     assert set(scores) == {"rail_iou", "track_iou", "mask_miou"}
     assert scores["mask_miou"] > 0.5
+
+
+def test_labels4rails_switch_boxes_agree_with_its_rails(data, tmp_path):
+    with gzip.open(data / "rail/l4r/layouts.jsonl.gz") as lines:
+        with_forks = [each for each in map(json.loads, lines) if "fork" in json.dumps(each["switches"])]
+    for annotation in with_forks[::3]:
+        write(tmp_path / f"nlb/annotations/{annotation['name']}.json", annotation)
+        write_image(tmp_path / f"nlb/images/{annotation['name']}.jpg", PICTURE)
+    agreed = []
+    for frame in labelled_frames("rail", tmp_path / "nlb"):
+        label = replace(frame.load()[1], space=np.zeros((1080, 1920), np.uint8))
+        boxes = [box for box in label.switch_boxes if label.ego and box.lies_on(label.ego)]
+        if len(boxes) == len(found := forks(label)) == 1 and boxes[0].direction != "unknown":
+            agreed.append(boxes[0].direction == found[0].direction)
+    assert len(agreed) > 10
+    assert np.mean(agreed) > 0.9
+
+
+@pytest.mark.parametrize("facing", [True, False])
+def test_railsem19_gives_its_facing_switches(facing, railsem19):
+    rows, path = np.array([250, 200, 100]), railsem19[0] / "jsons/rs19_val/rs00000.json"
+    rails = [
+        [np.column_stack([x + aside, rows]).tolist() for x in (200, 240)]
+        for aside in (0 * rows, np.array([0, 0, 60] if facing else [60, 0, 0]))
+    ]
+    objects = [{"label": "rail", "polyline-pair": pair} for pair in rails]
+    write(path, {"objects": [*objects, {"label": "switch-left", "boundingbox": [195, 185, 245, 205]}]})
+    image, label = labelled_frames("rail", railsem19[0])[0].load()
+    assert [(box.corners.tolist(), box.direction) for box in label.switch_boxes] == [
+        ([[195, 185], [245, 205]], "left")
+    ] * facing
+    patches = [sample(np.random.default_rng(seed), image, label, (96, 64)) for seed in range(20)]
+    assert {int(patch["kind"]) for patch in patches if patch} == ({0, 1} if facing else set())
+
+
+def test_a_box_in_labelme_states_a_direction_that_is_scored_saved_and_mirrored(tmp_path):
+    image, truth = scene("rail")
+    corners = np.array([truth.ego.left[40], truth.ego.right[60]])
+    write_image(tmp_path / "a.png", image)
+    shapes = [
+        {"label": "ego rail", "points": rail.tolist(), "shape_type": "linestrip"}
+        for rail in (truth.ego.left, truth.ego.right)
+    ]
+    shapes.append({"label": "Switch_Right", "points": corners.tolist(), "shape_type": "rectangle"})
+    write(tmp_path / "a.json", {"imagePath": "a.png", "shapes": shapes})
+    write_labels(tmp_path / "copy.jsonl", [labelled_frames("rail", tmp_path)[0].load()])
+    label = labelled_frames("rail", tmp_path / "copy.jsonl")[0].load()[1]
+    mirrored = label.warped(AffineWarp(np.array([[-1.0, 0, 639], [0, 1, 0]]), label.size))
+    output = output_of(RailResult(640, 360, "ok", switches=[Switch((0, 0, 9, 9), "right", 1.0, (5, 5))]))
+    assert [metrics.score(output, each)["switch_wrong"].tolist() for each in (label, mirrored)] == [[0, 1], [1, 1]]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from perception_nodes import RailDetector
+from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import rescale, x_at
 from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.data.tallies import Output
@@ -20,8 +22,9 @@ from perception_nodes.rail.data.retouching import add_turnout
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.labels import Label, Track
 from perception_nodes.rail.model.targets import route_maps
-from perception_nodes.rail.routing import Router
-from perception_nodes.rail.tracking import Evidence
+from perception_nodes.rail.result import RailResult, Switch
+from perception_nodes.rail.routing import Router, Sighting
+from perception_nodes.rail.tracking import SwitchTracker
 
 from helpers import detector, scene
 
@@ -114,11 +117,15 @@ def test_the_gap_is_on_the_side_that_the_train_turns_to(reach, diverts):
     assert shift * rail == pytest.approx(-0.18, abs=0.005)
 
 
+def sighting(passed=False, certain=True, divides=True):
+    return Sighting(0, 0, None, passed, certain, divides)
+
+
 def readings(*frames):
-    evidence, odds = Evidence(), []
+    tracker, odds = SwitchTracker(0.95), []
     for gauge, passed, probabilities in frames:
-        evidence.next_frame(0.05)
-        odds.append(evidence.weigh(gauge, passed, probabilities))
+        tracker.next_frame(0.05)
+        odds.append(tracker.sight(sighting(passed), gauge, probabilities).odds)
     return odds
 
 
@@ -142,6 +149,58 @@ def test_a_reading_outlasts_the_blades_for_a_while_and_serves_no_other_switch():
     assert readings(*[(80, False, RIGHT)] * 3, (30, False, NONE))[-1] == 0
 
 
+ROWS = np.arange(719.0, 370, -1)
+TRACK = Corridor(ROWS, 640 - 0.3 * (ROWS - 360), 640 + 0.3 * (ROWS - 360))
+PIXEL_METRES = 1500  # The gauge in pixels times the distance in metres; the lowest row lies 7 m ahead.
+
+
+def test_a_switch_is_tracked_through_dropouts_until_it_is_passed():
+    rng = np.random.default_rng(0)
+    for speed in rng.uniform(8, 25, 20):
+        tracker, found, truth = SwitchTracker(0.95), [], np.arange(40, -6, -speed / 30)
+        for number, metres in enumerate(truth):
+            tracker.next_frame(1 / 30)
+            gauge = min(TRACK.widths[0], PIXEL_METRES / max(metres, 1) * rng.normal(1, 0.02))
+            if 12 <= number < 19:
+                assert tracker.lost_gauge() == pytest.approx(PIXEL_METRES / truth[11], rel=0.1)
+            else:
+                tracker.sight(sighting(gauge == TRACK.widths[0]), gauge, RIGHT)
+            (switch,) = tracker.switches(TRACK, (1280, 720))
+            assert switch.direction == "right"
+            found.append(switch.remaining_share * PIXEL_METRES / (0.6 * (switch.toe[1] - 360)))
+        assert found[25:] == pytest.approx(truth[25:].clip(0), abs=1.5)
+        tracker.next_frame(1 / 30)
+        assert not tracker.switches(TRACK, (1280, 720))
+
+
+def test_a_switch_needs_two_signs_and_on_another_switch_its_blades():
+    def reported(*sightings):
+        tracker = SwitchTracker(0.95)
+        for each in sightings:
+            tracker.sight(*each)
+        return len(tracker.switches(TRACK, (1280, 720)))
+
+    for certain, divides, blades in product((False, True), repeat=3):
+        expected = certain + divides + blades >= 2
+        assert reported((sighting(False, certain, divides), 60, RIGHT if blades else NONE)) == expected
+    beneath = sighting(passed=True), 215, RIGHT
+    assert [reported(beneath, (sighting(), 60, blades)) for blades in (NONE, LEFT)] == [1, 2]
+
+
+def test_no_facing_switch_is_reported_on_plain_track_or_at_a_trailing_one(data):
+    for number in 382, 735:
+        assert not detector("rail")(cv2.imread(str(data / f"rail/suburban_drive/{number:04}.webp"))).switches
+
+
+def test_the_overlay_tells_the_directions_apart():
+    image = np.full((360, 640, 3), 100, np.uint8)
+    switches = [
+        Switch((300, 200, 340, 220), *read, (320, 215)) for read in (("left", 1), ("right", 1), ("right", 0.96))
+    ]
+    switches.append(replace(switches[0], direction="unknown", confidence=0))
+    assert len({RailResult(640, 360, "ok", switches=[each]).overlay(image).tobytes() for each in switches}) == 4
+
+
 def plain_scenes_with_turnouts(count):
     rng = np.random.default_rng(0)
     for seed in range(100, 1000):
@@ -162,8 +221,8 @@ def test_switches_are_read_and_a_mirror_swaps_them():
             totals[name] = totals.get(name, 0) + tally
         assert all(s.direction != truth for s in detector("rail")(cv2.flip(image, 1)).switches[:1])
         if result.switches and result.switches[0].direction == truth:
-            mirrored = detector("rail")(cv2.flip(image, 1)).switches
-            totals["swapped"] = totals.get("swapped", 0) + np.array([mirrored[0].direction == swapped[truth], 1])
+            mirrored = [switch.direction for switch in detector("rail")(cv2.flip(image, 1)).switches[:1]]
+            totals["swapped"] = totals.get("swapped", 0) + np.array([mirrored == [swapped[truth]], 1])
     figures = metrics.summarise(totals)
     assert figures["switch_right"] >= 0.75
     assert figures["swapped"] >= 0.8  # the rest are unknown in the mirror

@@ -9,7 +9,7 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
 from perception_nodes.core.limit import Cause, Limit
-from perception_nodes.core.polylines import between, into_picture, no_points, x_at
+from perception_nodes.core.polylines import between, into_picture, no_points, rescale, x_at
 
 
 @dataclass(frozen=True)
@@ -88,14 +88,22 @@ class Corridor:
             (sums[rows + 1, end] - sums[rows + 1, first] - sums[rows, end] + sums[rows, first]) / (end - first)
         )
 
-    def polygon(self, grid: Size, size: Size) -> Points:
-        """A simple polygon within a picture of `size`, from this corridor on `grid`."""
+    def rescaled(self, grid: Size, size: Size) -> Corridor:
+        """From a network's grid to the pixels of its picture."""
         sides = self.sides
         if len(self) >= 2 and self.rows[0] == grid[1] - 1:
             for side in sides:  # Each side goes on from the middle of the bottom cell to the picture's edge.
                 side[0] += (side[0] - side[1]) / 2
-        left, right = (into_picture(side, grid, size) for side in sides)
+        left, right = (rescale(side, grid, size) for side in sides)
+        return Corridor(left[:, 1], left[:, 0], right[:, 0])
+
+    def outline(self, size: Size) -> Points:
+        """A simple polygon within a picture of `size`."""
+        left, right = (np.clip(side, 0, np.subtract(size, 1)) for side in self.sides)
         # Both sides meet the picture's border where the corridor leaves it.
         visible = Corridor(left[:, 1], left[:, 0], right[:, 0])
         visible = visible.until((visible.widths < 1) | (np.diff(visible.rows, prepend=np.inf) > -0.02))
         return between(*visible.sides) if len(visible) >= 2 else no_points()
+
+    def polygon(self, grid: Size, size: Size) -> Points:
+        return self.rescaled(grid, size).outline(size)

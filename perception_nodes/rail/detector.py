@@ -1,33 +1,25 @@
 """The track that the train will take, and the part of it that is clear."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from perception_nodes.core.arrays import size_of
+from perception_nodes.core.arrays import Image, Size, size_of
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Frame
-from perception_nodes.core.ground_detector import GroundDetector, GroundSettings
-from perception_nodes.core.obstacle_memory import ObstacleMemory
-from perception_nodes.core.settings import setting
-from perception_nodes.rail.geometry import TrackMap
-from perception_nodes.rail.result import RAIL, RailResult, Switch
-from perception_nodes.rail.routing import Router, Sighting
-from perception_nodes.rail.safe_area import has_rails, is_certain, safe_part
+from perception_nodes.core.ground_detector import GroundDetector
+from perception_nodes.core.images import resize
+from perception_nodes.core.limit import Limit
+from perception_nodes.rail.far_look import far_window, joined, same_track
+from perception_nodes.rail.look import Look, Lookout, RailMaps
+from perception_nodes.rail.result import RailResult
+from perception_nodes.rail.routing import Sighting
+from perception_nodes.rail.safe_area import before_lost_switch
+from perception_nodes.rail.settings import Settings
 from perception_nodes.rail.switch_reader import SwitchReader
-from perception_nodes.rail.tracking import Evidence
-
-MIN_GAUGE_FIT_ROWS = 20
-
-
-@dataclass(frozen=True)
-class Settings(GroundSettings):
-    switch_model: str = setting("", "Model file of the switch classifier; empty for the shipped weights.")
-    switch_threshold: float = setting(0.5, "A facing switch lies where its score reaches this.", (0.01, 0.9))
-    switch_doubt: float = setting(0.2, "The safe area ends where an unread switch's score reaches this.", (0.01, 0.9))
-    switch_confidence: float = setting(0.95, "Below this confidence a switch's direction is unknown.", (0.6, 1.0))
-    obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
+from perception_nodes.rail.tracking import SwitchTracker
 
 
 class RailDetector(GroundDetector[Settings, RailResult]):
@@ -35,7 +27,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self._reader = SwitchReader(self.settings, self.settings.switch_model, self.settings.switch_confidence)
+        self._reader = SwitchReader(replace(self.settings, model=self.settings.switch_model))
 
     @staticmethod
     def network_type() -> NetworkType:
@@ -44,39 +36,60 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return Network
 
     def _start_sequence(self) -> None:
-        self._evidence, self._obstacles = Evidence(), ObstacleMemory()
-        self._gauge: np.poly1d | None = None
+        self._near, self._far = Lookout(self.settings), Lookout(self.settings)
+        self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:
-        reachable, forked, blocked = frame.outputs["route"]
-        classes = frame.outputs["classes"].reshape(3, -1, *reachable.shape)
-        settings, grid, switches = self.settings, size_of(reachable), list[Switch]()
-        tracks = TrackMap(reachable * ~frame.unseen.on(grid))
-        rails = classes[RAIL].mean(axis=0)
-        blocked = self._obstacles.update(blocked >= settings.obstacle_threshold, frame.elapsed)
-        self._evidence.next_frame(frame.elapsed)
-        if not (first := tracks.first()) or not is_certain(first.way, reachable) or not has_rails(first.way, rails):
-            return RailResult(*frame.size, "nothing_found", "no track leads from the camera")
+        maps, size = RailMaps.of(frame.outputs), frame.size
+        maps = replace(maps, reachable=maps.reachable * ~frame.unseen.on(maps.grid))
+        self._tracker.next_frame(frame.elapsed)
+        read = partial(self._read, frame.image, maps.grid)
+        if not (look := self._near.look(maps, frame.unseen.in_the_way(maps.grid), size, frame.elapsed, read)):
+            return RailResult(*size, "nothing_found", "no track leads from the camera")
+        if not len(look.track.outline(size)):
+            reason = "the track begins on a switch that cannot be read"
+            return RailResult(*size, "nothing_found", reason, limit=Limit("switch"))
+        if self.settings.far_look and look.cause == "range":
+            look = self._with_far_look(look, frame)
+        if len(sure := before_lost_switch(look.safe, self._tracker.lost_gauge())) < len(look.safe):
+            look = Look(look.track, sure, "switch")
+        left, right = np.split(look.track.outline(size), 2)
+        far_corners = np.array((look.safe or look.track[:1]).sides)[:, -1]
+        limit = Limit.amid(look.cause, np.clip(far_corners, 0, np.subtract(size, 1)))
+        switches, area = self._tracker.switches(look.track, size), look.safe.outline(size)
+        return RailResult(*size, "ok", "", area, left, right[::-1], switches, maps.classes, size[1], limit=limit)
+
+    def _with_far_look(self, near: Look, frame: Frame) -> Look:
+        """The first look, carried on by a second one. That sees more, so its obstacles count where they overlap."""
+        network_input = self.backend.card.preprocessing.size
+        window = far_window(near.safe, frame.size, network_input)
+        # A switch that the first look has seen in the window would be counted twice, or be half out of it.
+        if not window or self._tracker.sighted_any():
+            return near
+        image = window.cut(frame.image)
+        self.stopwatch.lap("geometry")
+        maps = RailMaps.of(self.backend(resize(image, network_input)))
+        self.stopwatch.lap("network")
+        unseen = window.cut_mask(frame.unseen.in_the_way(maps.grid), frame.size)
 
         def read(sighting: Sighting) -> str:
-            self.stopwatch.lap("geometry")
-            switch = self._reader.read(sighting, frame.image, grid, self._evidence)
-            self.stopwatch.lap("network")
-            # Blades alone are easily imagined, so a faint sign of a switch also needs a second route.
-            if sighting.certain or (switch.direction != "unknown" and sighting.divides):
-                switches.append(switch)
-            return switch.direction
+            return "unknown" if sighting.passed else self._read(image, maps.grid, sighting)
 
-        route = Router(tracks, forked, rails, settings.switch_threshold, self._gauge).follow(first, read)
-        if (whole := tracks.whole(route.way)).sum() >= MIN_GAUGE_FIT_ROWS and not route.begins_on_switch:
-            self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))
-        left, right = np.split(route.way.polygon(grid, frame.size), 2)
-        if not len(left):
-            reason, limit = (
-                "the track begins on a switch that cannot be read",
-                first.way.limit("switch", 0, grid, frame.size),
-            )
-            return RailResult(*frame.size, "nothing_found", reason, limit=limit)
-        safe, cause = safe_part(route, reachable, blocked, frame.unseen.in_the_way(grid), settings.switch_doubt)
-        area, limit = safe.polygon(grid, frame.size), route.way.limit(cause, len(safe), grid, frame.size)
-        return RailResult(*frame.size, "ok", "", area, left, right[::-1], switches, classes, frame.size[1], limit=limit)
+        far = self._far.look(maps, unseen, window.size, frame.elapsed, read)
+        if not far or not same_track(near.safe, track := window.into_frame(far.track)):
+            return near
+        safe, seam = window.into_frame(far.safe), near.safe.rows[-1]
+        if safe and safe.rows[-1] < seam:
+            return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), far.cause)
+        if safe and far.cause == "obstacle":
+            return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), far.cause)
+        return near
+
+    def _read(self, image: Image, grid: Size, sighting: Sighting) -> str:
+        """The direction of a switch, as this frame and the earlier ones show it."""
+        self.stopwatch.lap("geometry")
+        gauge = sighting.gauge * size_of(image)[0] / grid[0]
+        track = sighting.track.rescaled(grid, size_of(image))
+        probabilities = self._reader.read(image, track, gauge, sighting.nearest_gauge / sighting.gauge)
+        self.stopwatch.lap("network")
+        return self._tracker.direction(self._tracker.sight(sighting, gauge, probabilities))

@@ -11,7 +11,7 @@ from perception_nodes.core.parallels import midway, nearest_place
 from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.settings import Checked, setting
-from perception_nodes.rail.result import RailResult
+from perception_nodes.rail.result import RailResult, Switch
 
 RAIL_HEAD_METRES = 0.07  # The gauge lies between the heads, and a result's rails run along their middles.
 CHORDS = 16
@@ -61,7 +61,6 @@ def measure(
         return None
     safe_area = mounting.on_ground(lens.rays(result.safe_area))
     safe_area = safe_area if len(safe_area) >= 3 else no_points()
-    toes = [mounting.on_ground(lens.rays(np.array([switch.toe], float))) for switch in result.switches]
     half_width = (settings.gauge + RAIL_HEAD_METRES) / 2 + settings.clearance
     # The area's far edge lies aslant in a bend, and its nearer corner counts.
     reach, aside = _along(centre, safe_area)
@@ -72,7 +71,7 @@ def measure(
         _envelope(centre, half_width) if settings.clearance else no_points(),
         visible_distance=float(_along(centre, centre[-1:])[0][0]),
         safe_distance=float(min(reach[side].max(initial=0) for side in (aside > 0, aside <= 0))),
-        switch_distances=[float(_along(centre, toe)[0][0]) if len(toe) else math.inf for toe in toes],
+        switch_distances=[_switch_distance(switch, centre, lens, mounting) for switch in result.switches],
         mounting=mounting,
     )
 
@@ -106,6 +105,13 @@ def _near_spacing(mounting: Mounting, rays: tuple[Array, Array]) -> float:
     (segment,), (share,) = nearest_place(left, centre[:1])
     beside = left[segment] + share * (left[segment + 1] - left[segment])
     return max(2 * float(np.linalg.norm(beside - centre[0])), 1e-6)
+
+
+def _switch_distance(switch: Switch, centre: Points, lens: Lens, mounting: Mounting) -> float:
+    if not len(toe := mounting.on_ground(lens.rays(np.array([switch.toe], float)))):
+        return math.inf
+    camera = np.array([mounting.camera_x, mounting.camera_y])
+    return float(_along(centre, camera + switch.remaining_share * (toe - camera))[0][0])
 
 
 def _chords(line: Points) -> Points:

@@ -17,7 +17,7 @@ from perception_nodes.data.tallies import (
     safe_way_tallies,
     share,
 )
-from perception_nodes.rail.data.forks import forks
+from perception_nodes.rail.data.forks import Fork, forks
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
@@ -67,11 +67,20 @@ def _switch_tallies(switches: list[dict[str, Any]], safe: Mask, label: Label) ->
         if ego
     ]
     tallies = {"switches_overrun": ratio(any(strays), bool(on_route))}
-    if on_route and on_route[0].blades_in_view:
+    if truth := _nearest_direction(on_route, label):
         said = switches[0]["direction"] if switches else "unknown"
-        tallies["switch_right"] = ratio(said == on_route[0].direction)
-        tallies["switch_wrong"] = ratio(said not in ("unknown", on_route[0].direction))
+        tallies["switch_right"] = ratio(said == truth)
+        tallies["switch_wrong"] = ratio(said not in ("unknown", truth))
     return tallies
+
+
+def _nearest_direction(on_route: list[Fork], label: Label) -> str | None:
+    """The branches say which way a switch is set. Where they are not drawn, its box on the ego track may."""
+    if on_route:
+        return on_route[0].direction if on_route[0].blades_in_view else None
+    boxes = [box for box in label.switch_boxes if label.ego and box.lies_on(label.ego)]
+    nearest = max(boxes, key=lambda box: box.corners[1, 1], default=None)
+    return nearest.direction if nearest and nearest.direction != "unknown" else None
 
 
 def summarise(totals: Tallies) -> dict[str, float]:

@@ -7,11 +7,15 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask, Points
+from perception_nodes.core.arrays import Array, Image, Mask, Points
 from perception_nodes.core.polylines import no_points, to_json
-from perception_nodes.core.result import Result
+from perception_nodes.core.result import TEXT_COLOUR, WARNING_COLOUR, Result, draw_text
 
 RAIL, TRACK_AREA, BACKGROUND = 0, 1, 2
+Direction = Literal["left", "right", "unknown"]
+MIRRORED = {"left": "right", "right": "left", "unknown": "unknown"}
+RAIL_COLOUR = (0, 220, 255)
+SWITCH_SIGNS = {"left": "< left {:.0%}", "right": "right {:.0%} >", "unknown": "unknown"}
 
 
 @dataclass
@@ -19,9 +23,20 @@ class Switch:
     """A facing switch on the ego track."""
 
     box: tuple[float, float, float, float]  # These are x0, y0, x1 and y1.
-    direction: Literal["left", "right", "unknown"]
+    direction: Direction
     confidence: float  # This is the confidence in the direction.
     toe: tuple[float, float]  # It lies midway between the rails, where the blades begin.
+    remaining_share: float = (
+        1.0  # Below the picture, the toe is only this share of the way to `toe`. At 0 it is passed.
+    )
+
+    @property
+    def corners(self) -> Points:
+        return np.array(self.box)[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+
+    @property
+    def colour(self) -> tuple[int, int, int]:
+        return WARNING_COLOUR if self.direction == "unknown" else TEXT_COLOUR
 
 
 def _interleaved(parts: Array) -> Mask:
@@ -62,5 +77,11 @@ class RailResult(Result):
         return mask
 
     def outlines(self) -> list[tuple[Points, tuple[int, int, int]]]:
-        boxes = [np.array(switch.box)[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]].reshape(-1, 2) for switch in self.switches]
-        return [(self.left_rail, (0, 220, 255)), (self.right_rail, (0, 220, 255)), *((b, (60, 60, 255)) for b in boxes)]
+        boxes = [(switch.corners[[0, 1, 2, 3, 0]], switch.colour) for switch in self.switches]
+        return [(self.left_rail, RAIL_COLOUR), (self.right_rail, RAIL_COLOUR), *boxes]
+
+    def _draw(self, canvas: Image, scale: float) -> None:
+        super()._draw(canvas, scale)
+        for switch in self.switches:
+            above = switch.toe[0], switch.box[1] - 12 * scale
+            draw_text(canvas, SWITCH_SIGNS[switch.direction].format(switch.confidence), above, switch.colour, scale)

@@ -25,8 +25,7 @@ MAX_NARROWING_GAUGES = 0.25
 class Sighting:
     """What may be a facing switch, on the grid."""
 
-    toe: tuple[float, float]
-    gauge: float
+    gauge: float  # This is the gauge at its toe.
     nearest_gauge: float  # This is the gauge where the track comes into view, or leaves the previous switch.
     track: Corridor  # It is one gauge wide and runs midway between the routes, from the bottom row on.
     passed: bool  # The toe is no farther than the bottom row.
@@ -106,10 +105,9 @@ class Router:
         else:
             gauge = fit_gauge(way, self.tracks.whole(way), bool(stretch.heads), self.rails)
         midway = way.widened((gauge - way.widths) / 2)
-        place = float(both.left[0] + both.right[0]) / 2, float(both.rows[0])
         at_toe, nearest = midway.widths[[len(approach), len(approach) - toe]].tolist()
         divides = not shows_one_route(both, gauge[len(approach) :])
-        return Sighting(place, at_toe, nearest, midway, not approach, certain, divides)
+        return Sighting(at_toe, nearest, midway, not approach, certain, divides)
 
 
 def shows_one_route(both: Corridor, gauge: Array) -> bool:

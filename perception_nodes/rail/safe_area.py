@@ -51,6 +51,11 @@ def before_unread_switch(route: Route, max_doubt: float) -> Corridor:
     return route.way.until(route.doubt >= max_doubt)
 
 
+def before_lost_switch(track: Corridor, gauge: float) -> Corridor:
+    """Where earlier frames showed a switch and this one does not, the track beyond it may be either route."""
+    return track.until(track.widths < gauge)
+
+
 def within_sight(track: Corridor) -> Corridor:
     """Where the track is only a few cells wide, a person or a switch on it would go unseen."""
     return track.until(track.widths < MIN_GAUGE_CELLS)

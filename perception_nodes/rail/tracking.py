@@ -1,57 +1,108 @@
-"""Adding up what the frames of a sequence show of each switch."""
+"""Following each facing switch through a sequence, from first sight until it is passed.
+
+A switch's distance is one over the gauge at its toe, in pixels. That is proportional to metres, so it falls evenly
+while the train keeps its speed.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from perception_nodes.core.arrays import Array
+import numpy as np
 
-MAX_FRAME_LOG_ODDS = 6.0
-KEPT_SHARE, ADDED_SHARE = 0.6, 0.6  # Neighbouring frames err alike, so all of them together count 1.5 times one.
-CONTRADICTION_LOG_ODDS = 1.0
-HOLD_SECONDS = 4.0  # In this time, the evidence on blades that have passed out of view falls to 1 / e.
+from perception_nodes.core.arrays import Array, Size
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.sequence import USUAL_FRAME_SECONDS
+from perception_nodes.rail.result import Direction, Switch
+from perception_nodes.rail.routing import Sighting
+from perception_nodes.rail.switch_evidence import Evidence
+
 MAX_UNSEEN_SECONDS = 0.35  # After longer, a switch in the same place may be the next one.
 GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switch's toe changes by such a factor.
-
-
-def log_odds(left: float, right: float) -> float:
-    """Positive for right. The rest of the probability is that no blades are in view, and it counts against both."""
-    best = min(max(left, right, 0.5), 1 - 1e-9)
-    return math.copysign(min(MAX_FRAME_LOG_ODDS, math.log(best / (1 - best))), right - left)
+SMOOTHING_SECONDS = 0.15
+BOX_GAUGES = np.array([[-0.75, -0.5], [0.75, 0.125]])  # These are two corners of a switch's box, from its toe.
 
 
 @dataclass
-class _Known:
-    gauge: float
-    odds: float
-    unseen: float = 0.0
+class TrackedSwitch:
+    gauge: float  # This is the gauge where it was last sighted.
+    distance: float
+    speed: float = 0.0  # The distance falls by this much in a second.
+    evidence: Evidence = field(default_factory=Evidence)
+    odds: float = 0.0  # These are the log-odds of right.
+    unseen_seconds: float = 0.0
+    passed: bool = False  # Its toe has gone below the picture, and the train is on it or about to be.
+    confirmed: bool = False  # Otherwise it may be a trailing switch or guard rails.
+    may_be_frog: bool = False  # It came into sight while the train was on another switch.
 
 
-class Evidence:
-    def __init__(self) -> None:
-        self._known: list[_Known] = []
+class SwitchTracker:
+    def __init__(self, min_confidence: float) -> None:
+        self._min_confidence = min_confidence
+        self._switches: list[TrackedSwitch] = []
 
     def next_frame(self, elapsed: float) -> None:
-        for known in self._known:
-            known.unseen += max(elapsed, 1e-6)
-        self._known = [known for known in self._known if known.unseen <= MAX_UNSEEN_SECONDS]
+        elapsed = elapsed or USUAL_FRAME_SECONDS
+        for switch in self._switches:
+            switch.unseen_seconds += elapsed
+            switch.distance = max(0.0, switch.distance - max(0.0, switch.speed) * elapsed)
+        self._switches = [switch for switch in self._switches if switch.unseen_seconds <= MAX_UNSEEN_SECONDS]
 
-    def weigh(self, gauge: float, passed: bool, probabilities: Array) -> float:
-        """The log-odds of right for a switch, from this frame's reading and the earlier ones."""
-        now = log_odds(*probabilities[:2].tolist())
-        alike = [k for k in self._known if k.unseen and GAUGE_GROWTH[0] < gauge / k.gauge < GAUGE_GROWTH[1]]
-        known = min(alike, key=lambda k: abs(math.log(gauge / k.gauge)), default=None)
-        if known is None:
-            self._known.append(_Known(gauge, now))
-            return now
-        before = known.odds
-        if passed and abs(before) > CONTRADICTION_LOG_ODDS and (now * before < 0 or abs(now) < abs(before)):
-            # What shows of passed blades may cast doubt on the earlier frames, but it cannot overrule them.
-            known.odds = math.copysign(
-                max(abs(before) * math.exp(-known.unseen / HOLD_SECONDS), 2 * CONTRADICTION_LOG_ODDS), before
-            )
-        else:
-            known.odds = KEPT_SHARE * before + ADDED_SHARE * now
-        known.gauge, known.unseen = gauge, 0.0
-        if now * before < 0 and min(abs(now), abs(before)) > CONTRADICTION_LOG_ODDS:
-            return 0.0  # One of the two is wrong, or the blades are moving.
-        return max(now, known.odds, key=abs)
+    def sight(self, sighting: Sighting, gauge: float, probabilities: Array) -> TrackedSwitch:
+        """The switch that has this gauge in pixels at its toe, with this frame's reading of its blades added."""
+        alike = [s for s in self._switches if s.unseen_seconds and GAUGE_GROWTH[0] < gauge / s.gauge < GAUGE_GROWTH[1]]
+        switch = min(alike, key=lambda s: abs(math.log(gauge / s.gauge)), default=None)
+        if switch is None:
+            switch = TrackedSwitch(gauge, 1 / gauge, may_be_frog=any(s.passed and s.confirmed for s in self._switches))
+            self._switches.append(switch)
+        elif not sighting.passed and not switch.passed:
+            _correct(switch, 1 / gauge)
+        switch.passed |= sighting.passed
+        switch.odds = switch.evidence.weigh(probabilities, switch.passed, switch.unseen_seconds)
+        switch.gauge, switch.unseen_seconds = gauge, 0.0
+        # Each of the three signs is sometimes imagined on plain track, so a switch needs two of them.
+        is_read = self.direction(switch) != "unknown"
+        switch.confirmed |= sighting.certain + sighting.divides + is_read >= 2 and (is_read or not switch.may_be_frog)
+        return switch
+
+    def direction(self, switch: TrackedSwitch) -> Direction:
+        if _confidence(switch) < self._min_confidence:
+            return "unknown"
+        return "right" if switch.odds > 0 else "left"
+
+    def sighted_any(self) -> bool:
+        """Whether this frame has shown a switch so far."""
+        return any(switch.confirmed and not switch.unseen_seconds for switch in self._switches)
+
+    def lost_gauge(self) -> float:
+        """The gauge at the nearest switch ahead that this frame does not show, or 0."""
+        lost = [s for s in self._switches if s.confirmed and s.unseen_seconds and not s.passed]
+        return max((s.gauge for s in lost), default=0.0)
+
+    def switches(self, track: Corridor, size: Size) -> list[Switch]:
+        """The confirmed switches, the nearest first, each placed on a track that is given in pixels."""
+        found, gauges = [], np.minimum.accumulate(track.widths)
+        for switch in sorted(self._switches, key=lambda switch: switch.distance):
+            if not switch.confirmed or (switch.passed and switch.unseen_seconds):
+                continue
+            # A toe that has gone below the picture is shown on its lowest row.
+            remaining = min(1.0, switch.distance * gauges[0])
+            gauge = gauges[0] if remaining < 1 else 1 / switch.distance
+            toe = [np.interp(-gauge, -gauges, values) for values in ((track.left + track.right) / 2, track.rows)]
+            corners = np.clip([*(toe + gauge * BOX_GAUGES), toe], 0, np.subtract(size, 1))
+            x0, y0, x1, y1, x, y = corners.ravel().tolist()
+            direction = self.direction(switch)
+            confidence = 0.0 if direction == "unknown" else _confidence(switch)
+            found.append(Switch((x0, y0, x1, y1), direction, confidence, (x, y), float(remaining)))
+        return found
+
+
+def _confidence(switch: TrackedSwitch) -> float:
+    return 1 / (1 + math.exp(-abs(switch.odds)))
+
+
+def _correct(switch: TrackedSwitch, measured: float) -> None:
+    """An alpha-beta filter, since the maps place a toe only roughly."""
+    alpha = 1 - math.exp(-switch.unseen_seconds / SMOOTHING_SECONDS)
+    innovation = measured - switch.distance
+    switch.distance += alpha * innovation
+    switch.speed -= alpha**2 / (2 - alpha) * innovation / switch.unseen_seconds

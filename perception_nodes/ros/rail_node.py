@@ -7,10 +7,11 @@ from std_msgs.msg import Header
 from perception_nodes import msg
 from perception_nodes.core.camera import Lens
 from perception_nodes.core.polylines import no_points
-from perception_nodes.rail.detector import RailDetector, Settings
+from perception_nodes.rail.detector import RailDetector
 from perception_nodes.rail.ground import RailGround
 from perception_nodes.rail.metres import TrackSettings
 from perception_nodes.rail.result import RailResult
+from perception_nodes.rail.settings import Settings
 from perception_nodes.ros.fence import with_height
 from perception_nodes.ros.ground_node import GROUND_SETTINGS, GROUND_TOPICS, STROKE_METRES, GroundNode
 from perception_nodes.ros.markers import Drawing, closed

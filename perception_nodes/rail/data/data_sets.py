@@ -16,6 +16,8 @@ from perception_nodes.rail.result import BACKGROUND, RAIL, TRACK_AREA
 
 # RailSem19's mask values: raised and embedded rail; rail and tram track; the track bed; people and vehicles.
 RAILS, TRACK_AREAS, TRACK_BED, OBSTACLES = [17, 18], [12, 3], [15], [11, 13, 14, 16]
+RAILSEM19_SWITCHES = {"switch-left": "left", "switch-right": "right", "switch-unknown": "unknown"}
+MIN_PARTING_SHARE = 0.1  # Routes that part lie at least this share of their switch's box apart, soon beyond it.
 SPLINE_STEPS = 8  # This many points lead from one mark to the next.
 
 
@@ -56,16 +58,24 @@ def _chunk(chunk: Path) -> list[Entry]:
 
 
 def _annotation(path: Path, size: Size) -> Record:
-    tracks = []
-    for found in read_json(path)["tracks"].values():
-        rails = [from_json([[p["x"], p["y"]] for p in found[side]["points"]]) for side in ("left rail", "right rail")]
+    content, tracks = read_json(path), []
+    for found in content["tracks"].values():
+        rails = [_marks(found[side]["points"]) for side in ("left rail", "right rail")]
         left, right = map(_spline, rails)
         if min(len(left), len(right)) >= 2:  # The tool also saves tracks that were begun and left empty.
             tracks.append({"ego": found["relative position"] == "ego", "left": left, "right": right})
     # It saves a file for each frame that was merely looked at, so no track means no label.
     known = sum(each["ego"] for each in tracks) == 1
     tracks = [each | {"ego": known and each["ego"]} for each in tracks]
-    return {"tracks": tracks, "ego_known": known, "all_tracks": bool(tracks)}
+    facing = [
+        each for each in content.get("switches", {}).values() if each["kind"] == "fork" and len(each["marks"]) > 1
+    ]
+    switches = [{"box": _marks(each["marks"]), "direction": each["direction"]} for each in facing]
+    return {"tracks": tracks, "switches": switches, "ego_known": known, "all_tracks": bool(tracks)}
+
+
+def _marks(marks: list[dict[str, float]]) -> Points:
+    return from_json([[mark["x"], mark["y"]] for mark in marks])
 
 
 def _spline(marks: Points) -> Points:
@@ -91,10 +101,24 @@ def _masked(root: Path, stem: str, size: Size) -> Record:
     classes, space = np.full(256, BACKGROUND, np.uint8), np.full(256, IGNORE, np.uint8)
     classes[RAILS], classes[TRACK_AREAS] = RAIL, TRACK_AREA
     space[RAILS + TRACK_AREAS + TRACK_BED], space[OBSTACLES] = GROUND, OBSTACLE
-    values, tracks = read_map(root, f"uint8{stem}.png", size), []
+    values, tracks, switches = read_map(root, f"uint8{stem}.png", size), [], list[Record]()
     if (path := locate(root, f"jsons{stem}.json")).exists():
         for found in read_json(path)["objects"]:
             rails = [from_json(rail) for rail in found.get("polyline-pair", [])]
             if found["label"] == "rail" and len(rails) == 2 and min(map(len, rails)) >= 2:
                 tracks.append(track(False, *rails))
-    return {"tracks": tracks, "ego_known": False, "track_mask": classes[values], "space": space[values]}
+            if found["label"] in RAILSEM19_SWITCHES:
+                box = np.reshape(found["boundingbox"], (2, 2))
+                switches.append({"box": box, "direction": RAILSEM19_SWITCHES[found["label"]]})
+    facing = [switch for switch in switches if _faces(switch["box"], tracks)]
+    maps = {"track_mask": classes[values], "space": space[values]}
+    return {"tracks": tracks, "switches": facing, "ego_known": False, **maps}
+
+
+def _faces(box: Points, tracks: list[Record]) -> bool:
+    """RailSem19 boxes trailing switches alike. The tracks that pass through a facing one part beyond it."""
+    (left, top), (right, bottom) = np.sort(box, axis=0)
+    rows = np.array([(top + bottom) / 2, top - 2 * (bottom - top)])
+    middles = [(x_at(each["left"], rows) + x_at(each["right"], rows)) / 2 for each in tracks]
+    beyond = [far for near, far in middles if left < near < right and np.isfinite(far)]
+    return len(beyond) > 1 and bool(np.ptp(beyond) > MIN_PARTING_SHARE * (right - left))

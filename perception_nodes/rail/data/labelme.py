@@ -9,10 +9,14 @@ from perception_nodes.rail.data.data_sets import track
 from perception_nodes.rail.result import RailResult
 
 EGO, OTHER = "ego rail", "rail"
+SWITCHES = {"switch left": "left", "switch right": "right"}
 
 
 def shapes_of(result: RailResult) -> list[Shape]:
-    return [Shape(EGO, rail) for rail in (result.left_rail, result.right_rail) if len(rail) >= 2]
+    """Only a switch that was read gets its box."""
+    rails = [Shape(EGO, rail) for rail in (result.left_rail, result.right_rail) if len(rail) >= 2]
+    read = [switch for switch in result.switches if switch.direction != "unknown"]
+    return rails + [Shape(f"switch {switch.direction}", switch.corners, True) for switch in read]
 
 
 def _record(shapes: list[Shape], flags: Flags, size: Size) -> Record:
@@ -29,8 +33,9 @@ def _record(shapes: list[Shape], flags: Flags, size: Size) -> Record:
         "all_tracks": flags.get("all tracks", False) or not pairs,
         # Rails that were all drawn as plain rails must not teach that the train has no track.
         "ego_known": (True, None) in pairs or not pairs,
+        "switches": [{"box": s.points, "direction": SWITCHES[s.label]} for s in shapes if s.label in SWITCHES],
         "space": obstacle_space(shapes, size),
     }
 
 
-VOCABULARY = Vocabulary((EGO, OTHER), ("obstacle",), _record, ("all tracks",))
+VOCABULARY = Vocabulary((EGO, OTHER), ("obstacle", *SWITCHES), _record, ("all tracks",))

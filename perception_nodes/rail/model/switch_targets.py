@@ -8,18 +8,23 @@ from perception_nodes.core.arrays import Array, Image, Size
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import x_at
 from perception_nodes.rail.data.forks import Fork, forks
-from perception_nodes.rail.labels import Label
+from perception_nodes.rail.labels import Label, SwitchBox
+from perception_nodes.rail.result import MIRRORED
 from perception_nodes.rail.switch_patches import CLASSES, FAR_GAUGES, MIN_GAUGE_PIXELS, NEAR_GAUGES, cut_patch
 
+MIN_ROWS = 10
 MAX_READABLE_GAUGES = 0.08  # If the routes are farther apart at the patch's near end, the blades have passed.
 
 
 def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, Array] | None:
     """A patch and its class; None where the draw gives no clear case."""
-    if label.ego is None or len(way := label.corridor(label.ego)) < 10:
+    boxes = [box for box in label.switch_boxes if box.direction != "unknown"]
+    if boxes and rng.random() < 0.7:
+        return _from_box(rng, image, label, boxes[rng.integers(len(boxes))], size)
+    if label.ego is None or len(way := label.corridor(label.ego)) < MIN_ROWS:
         return None
     found = [fork for fork in forks(label) if fork.on_route]
-    gauges = np.minimum.accumulate(way.widths) - 1e-6 * np.arange(len(way))
+    gauges = _gauges(way)
     if found and rng.random() < 0.85:
         toe = gauges[int(way.rows[0] - found[rng.integers(len(found))].row)] * np.exp(rng.normal(0, 0.14))
     else:
@@ -33,12 +38,34 @@ def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, 
     for fork in found:
         aside = x_at(fork.branch.sides[0], way.rows) - way.left
         middle += np.nan_to_num(np.clip(aside, -gauges, gauges)) * rng.uniform(0.2, 0.6)
+    track = Corridor(way.rows, middle - gauges / 2, middle + gauges / 2)
+    return _example(rng, image, track, toe, kinds.pop() if kinds else "none", size)
+
+
+def _from_box(rng: Generator, image: Image, label: Label, box: SwitchBox, size: Size) -> dict[str, Array] | None:
+    """The toe lies at the box's near side, on any track through it that goes on towards the camera."""
+    way = max((label.corridor(track) for track in label.tracks if box.lies_on(track)), key=len, default=None)
+    if not way or len(way) < MIN_ROWS:
+        return None
+    gauges = _gauges(way)
+    toe = min(gauges[0], np.interp(-box.corners[1, 1], -way.rows, gauges) * np.exp(rng.normal(0, 0.14)))
+    track = way.widened((gauges - way.widths) / 2)
+    return _example(rng, image, track, toe, box.direction, size) if toe >= MIN_GAUGE_PIXELS else None
+
+
+def _gauges(way: Corridor) -> Array:
+    """The widths, made to fall with every row."""
+    return np.asarray(np.minimum.accumulate(way.widths) - 1e-6 * np.arange(len(way)))
+
+
+def _example(rng: Generator, image: Image, way: Corridor, toe: float, kind: str, size: Size) -> dict[str, Array]:
+    gauges, middle = way.widths, (way.left + way.right) / 2
     middle += gauges * (rng.normal(0, 0.025) + rng.normal(0, 0.05) * np.log(gauges / toe)) + rng.normal(0, 0.5)
     scale = np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.06) * np.log(gauges / toe)) / 2
     track = Corridor(way.rows, middle - scale * gauges, middle + scale * gauges)
-    patch, kind = _degraded(rng, cut_patch(image, track, toe, size)), kinds.pop() if kinds else "none"
+    patch = _degraded(rng, cut_patch(image, track, toe, size))
     if rng.random() < 0.5:
-        patch, kind = cv2.flip(patch, 1), {"left": "right", "right": "left"}.get(kind, "none")
+        patch, kind = cv2.flip(patch, 1), MIRRORED.get(kind, "none")
     return {"image": patch, "kind": np.array(CLASSES.index(kind), np.uint8)}
 
 

@@ -1,0 +1,67 @@
+"""A second look at the far part of the track, at the frame's full resolution, so that a better camera sees farther."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_nodes.core.arrays import Image, Mask, Size, size_of
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.images import resize
+from perception_nodes.core.polylines import x_at
+
+MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
+MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
+FOOT_GAUGE_SHARE = 0.22  # The track enters the window this wide, as it enters a whole frame.
+MAX_MISMATCH_GAUGES = 0.2
+
+
+@dataclass(frozen=True)
+class Window:
+    """A part of the frame, in its pixels."""
+
+    x: int
+    y: int
+    size: Size
+
+    def cut(self, image: Image) -> Image:
+        return image[self.y : self.y + self.size[1], self.x : self.x + self.size[0]]
+
+    def cut_mask(self, mask: Mask, frame: Size) -> Mask:
+        """The window's part of a mask over the whole frame, enlarged to the mask's own size."""
+        scale = np.divide(size_of(mask), frame)
+        (left, top), (right, bottom) = (scale * (self.x, self.y)).astype(int), np.ceil(scale * self.end).astype(int)
+        return resize(mask[top:bottom, left:right].view(np.uint8), size_of(mask)) > 0
+
+    def into_frame(self, track: Corridor) -> Corridor:
+        return Corridor(track.rows + self.y, track.left + self.x, track.right + self.x)
+
+    @property
+    def end(self) -> tuple[int, int]:
+        return self.x + self.size[0], self.y + self.size[1]
+
+
+def far_window(safe: Corridor, frame: Size, network_input: Size) -> Window | None:
+    """Where to look next, given a safe track in pixels. None where the frame holds nothing more."""
+    zoom = min(frame[0] / network_input[0], MAX_ZOOM)
+    if zoom < MIN_ZOOM or len(safe) < 2:
+        return None
+    width, height = round(frame[0] / zoom), round(frame[1] / zoom)
+    foot = len(safe.until(safe.widths < FOOT_GAUGE_SHARE * width))
+    if foot == len(safe):
+        return None
+    # In a bend, both the foot and the far end must be in the window.
+    middle = (safe.left[[foot, -1]] + safe.right[[foot, -1]]).mean() / 2
+    x, y = int(np.clip(middle - width / 2, 0, frame[0] - width)), int(safe.rows[foot]) + 1 - height
+    return Window(x, max(0, y), (width, height + min(0, y)))
+
+
+def same_track(near: Corridor, far: Corridor) -> bool:
+    """Whether both looks follow the same rails where they overlap. The second may have taken a neighbouring track."""
+    apart = np.abs([x_at(side, far.rows) - own for side, own in zip(near.sides, (far.left, far.right), strict=True)])
+    gauges = (apart.max(axis=0) / far.widths)[np.isfinite(apart[0])]
+    return bool(len(gauges) and np.percentile(gauges, 90) <= MAX_MISMATCH_GAUGES)
+
+
+def joined(near: Corridor, far: Corridor, row: float) -> Corridor:
+    """The first look's track up to a row, and the second's from there on."""
+    return near[near.rows >= row] + far[far.rows < row - 0.5]

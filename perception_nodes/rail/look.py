@@ -1,0 +1,75 @@
+"""What one run of the network shows: the route through its switches, and the part of it that is safe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Mask, Size, size_of
+from perception_nodes.core.backends import Outputs
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.limit import Cause
+from perception_nodes.core.obstacle_memory import ObstacleMemory
+from perception_nodes.rail.geometry import TrackMap
+from perception_nodes.rail.result import RAIL
+from perception_nodes.rail.routing import Router, Sighting
+from perception_nodes.rail.safe_area import has_rails, is_certain, safe_part
+from perception_nodes.rail.settings import Settings
+
+MIN_GAUGE_FIT_ROWS = 20
+
+
+@dataclass(frozen=True)
+class RailMaps:
+    """The network's outputs by name. `model.targets` says what they mean."""
+
+    classes: Array  # Its axes are class, part of a cell, row and column.
+    reachable: Mask
+    forked: Mask
+    blocked: Mask
+
+    @classmethod
+    def of(cls, outputs: Outputs) -> "RailMaps":
+        reachable, forked, blocked = outputs["route"]
+        return cls(outputs["classes"].reshape(3, -1, *reachable.shape), reachable, forked, blocked)
+
+    @property
+    def grid(self) -> Size:
+        return size_of(self.reachable)
+
+
+@dataclass(frozen=True)
+class Look:
+    """Both tracks are in pixels of the picture that was looked at. They are empty on a switch that cannot be read."""
+
+    track: Corridor
+    safe: Corridor
+    cause: Cause
+
+
+class Lookout:
+    """It looks at one part of each frame of a sequence."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._obstacles = settings, ObstacleMemory()
+        self._gauge: np.poly1d | None = None
+
+    def look(
+        self, maps: RailMaps, unseen: Mask, size: Size, elapsed: float, read: Callable[[Sighting], str]
+    ) -> Look | None:
+        """None where no track leads from the picture's foot. `read` gives a switch's direction."""
+        settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
+        blocked = self._obstacles.update(maps.blocked >= settings.obstacle_threshold, elapsed)
+        if (
+            not (first := tracks.first())
+            or not is_certain(first.way, maps.reachable)
+            or not has_rails(first.way, rails)
+        ):
+            return None
+        route = Router(tracks, maps.forked, rails, settings.switch_threshold, self._gauge).follow(first, read)
+        if (whole := tracks.whole(route.way)).sum() >= MIN_GAUGE_FIT_ROWS and not route.begins_on_switch:
+            self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))
+        if len(route.way) < 2:
+            return Look(route.way[:0], route.way[:0], "switch")
+        safe, cause = safe_part(route, maps.reachable, blocked, unseen, settings.switch_doubt)
+        return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)

@@ -1,0 +1,86 @@
+"""The second look at the far track, with a network that reads exact maps off the picture."""
+
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes import RailDetector
+from perception_nodes.core.polylines import polygon_mask
+
+from exact import with_exact_maps
+from helpers import is_simple
+
+SIZE, HORIZON = (1920, 1080), 400
+TRACK, OBSTACLE = (255, 0, 0), (255, 0, 255)
+
+
+class ColourReader:
+    """Blue is track and red an obstacle. `shift` moves the track of every second look, in cells."""
+
+    def __init__(self, card):
+        self.card, self.looks, self.shift = card, 0, 0
+
+    def __call__(self, image):
+        reachable, _, red = cv2.split(cv2.resize(image, None, fx=0.5, fy=0.5) / np.float32(255))
+        reachable, self.looks = np.roll(reachable, self.shift * (self.looks % 2), 1), self.looks + 1
+        rails = cv2.morphologyEx(reachable, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8))
+        route = np.array([reachable, 0 * reachable, red > 0.9])
+        return {"classes": np.array([rails, reachable, 1 - reachable]), "route": route}
+
+
+def picture(size=SIZE):
+    image = np.zeros((SIZE[1], SIZE[0], 3), np.uint8)
+    image[..., 1] = np.random.default_rng(0).integers(0, 255, (108, 192)).repeat(10, 0).repeat(10, 1)
+    cv2.fillPoly(image, [np.array([[760, 1079], [1000, HORIZON], [1160, 1079]])], TRACK)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+@pytest.fixture
+def detector():
+    def make(**settings):
+        made = RailDetector(**settings)
+        with_exact_maps(made)
+        made._find_unseen._network.outputs = {"covered": np.zeros((2, 32, 48), np.float32)}
+        made.backend = ColourReader(made.backend.card)
+        return made
+
+    return make
+
+
+def distance(result):
+    """In multiples of the lowest row's."""
+    return (SIZE[1] - HORIZON) / (result.safe_area[:, 1].min() * SIZE[1] / result.height - HORIZON)
+
+
+def test_a_better_camera_sees_farther(detector):
+    near = distance(detector(far_look=False)(picture()))
+    assert [distance(detector()(picture(size))) / near for size in ((640, 360), (1280, 720), SIZE)] == pytest.approx(
+        [1, 2.9, 3], rel=0.15
+    )
+    result = detector()(picture())
+    assert is_simple(result.to_json()["safe_area"])
+    assert (picture()[polygon_mask(result.safe_area, SIZE), 0] == 255).mean() > 0.98
+    assert result.left_rail[-1, 1] <= result.safe_area[:, 1].min()
+
+
+@pytest.mark.parametrize("row", [470, 540])
+def test_what_only_the_second_look_resolves_ends_the_area(row, detector):
+    image = picture()
+    image[row - 6 : row, 992:998] = OBSTACLE
+    assert detector(far_look=False)(image).limit.cause == "range"
+    result = detector()(image)
+    assert result.limit.cause == "obstacle"
+    assert row < result.safe_area[:, 1].min() < row + 30
+
+
+def test_a_second_look_at_another_track_adds_nothing(detector):
+    misled = detector()
+    misled.backend.shift = 30
+    assert misled(picture()).to_json() == detector(far_look=False)(picture()).to_json()
+
+
+def test_the_second_look_ends_at_a_cover(detector):
+    covered = detector()
+    covered._find_unseen._network.outputs["covered"][0, 9:12, 20:30] = 1
+    result = covered(picture())
+    assert result.safe_area[:, 1].min() > 12 * SIZE[1] / 32 + 15
