@@ -87,7 +87,7 @@ def test_a_corridor_gives_a_simple_polygon_within_the_picture():
     for _ in range(200):
         left, right = (np.column_stack([rng.uniform(-40, 100, 4) + x, np.linspace(70, 5, 4)]) for x in (0, 40))
         size = tuple(int(x) for x in rng.integers(20, 900, 2))
-        polygon = Corridor.of(left, right, 64).polygon((96, 64), size)
+        polygon = Corridor.of(left, right, 64).rescaled((96, 64), size).outline(size)
         if len(polygon):
             polygons += 1
             assert is_simple(polygon.round(2))

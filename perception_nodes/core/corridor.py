@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask, Points, Size
-from perception_nodes.core.limit import Cause, Limit
-from perception_nodes.core.polylines import between, into_picture, no_points, rescale, x_at
+from perception_nodes.core.polylines import between, no_points, rescale, x_at
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,6 @@ class Corridor:
                 end = max(0, end - int(np.ceil(margin * self.widths[end])))
         return self[:end]
 
-    def limit(self, cause: Cause, length: int, grid: Size, size: Size) -> Limit:
-        """The middle of the row on which the first `length` rows end, in a picture of `size`."""
-        ends = np.array(self.sides)[:, max(0, length - 1)]
-        return Limit.amid(cause, into_picture(ends, grid, size))
-
     def coverage(self, size: Size) -> Mask:
         """The share of each pixel that lies inside."""
         columns = np.arange(size[0], dtype=np.float32)
@@ -104,6 +98,3 @@ class Corridor:
         visible = Corridor(left[:, 1], left[:, 0], right[:, 0])
         visible = visible.until((visible.widths < 1) | (np.diff(visible.rows, prepend=np.inf) > -0.02))
         return between(*visible.sides) if len(visible) >= 2 else no_points()
-
-    def polygon(self, grid: Size, size: Size) -> Points:
-        return self.rescaled(grid, size).outline(size)
