@@ -11,6 +11,7 @@ import pytest
 
 from perception_nodes.cli import render
 from perception_nodes.evaluation import detection
+from perception_nodes.io import picture_writer
 
 from helpers import read_jsonl
 from recordings import noise, record
@@ -71,10 +72,10 @@ def test_an_interrupted_run_leaves_the_earlier_one(detect, tmp_path, monkeypatch
     assert detect("a", "b", "c") == (0, "")
     before, write = contents(tmp_path / "out"), detection._write_pictures
 
-    def interrupted(frame, *arguments):
-        if frame.name == "c":
+    def interrupted(job, name, *arguments):
+        if name == "c":
             raise KeyboardInterrupt
-        write(frame, *arguments)
+        write(job, name, *arguments)
 
     monkeypatch.setattr(detection, "_write_pictures", interrupted)
     assert detect("a", "b", "c", side=48)[0] == 130
@@ -141,7 +142,7 @@ def test_a_picture_too_long_for_a_jpeg(perception, tmp_path):
 
 
 def test_a_bug_of_ours_is_not_taken_for_a_failed_score(detect, monkeypatch):
-    monkeypatch.setattr(detection, "encode_image", None)
+    monkeypatch.setattr(picture_writer, "encode_image", None)
     status, message = detect("a")
     assert (status, "Traceback" in message) == (3, True)
 

@@ -51,7 +51,10 @@ def run(options: Namespace, on_result: Callable[[], None] = lambda: None) -> int
     job = DetectionJob(options.task, settings_of(options), options.inputs, options.out, *how)
     if len(job.paths) > 1 and not all(path.suffix.lower() in IMAGE_SUFFIXES for path in job.paths):
         return _run_all([replace(job, paths=[p], out=job.out / name) for p, name in short_names(job.paths)], options)
-    return _run_all([job], options) if options.scheduler else _report(job, detect(job, on_result))
+    if options.scheduler:
+        return _run_all([job], options)
+    # Of several recordings each keeps to one core, so that --jobs says how many are used.
+    return _report(job, detect(replace(job, spare_core=True), on_result))
 
 
 def _run_all(jobs: list[DetectionJob], options: Namespace) -> int:

@@ -59,7 +59,8 @@ def share(found: Mask, within: Mask) -> Array:
 
 
 def iou(first: Mask, second: Mask) -> Array:
-    return share(first & second, first | second)
+    both = np.count_nonzero(first & second)
+    return ratio(both, np.count_nonzero(first) + np.count_nonzero(second) - both)
 
 
 def per_frame(tally: Array) -> Array:

@@ -1,9 +1,8 @@
 """The BSDS benchmark's thinning and one-to-one matching of edge pixels."""
 
-import cv2
 import numpy as np
 from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import maximum_flow, min_weight_full_bipartite_matching
 from scipy.spatial import cKDTree
 
 from perception_nodes.core.arrays import Array, Mask
@@ -12,20 +11,39 @@ TOLERANCE_SHARE = 0.0075  # This is a share of the picture's diagonal.
 UNMATCHED_COST = 100  # A pixel without a partner costs this many tolerances, so that the most are matched.
 
 
+def _tree(pixels: Mask) -> cKDTree:
+    """Without the balancing, which takes longer than our one query."""
+    points = np.column_stack(np.divmod(np.flatnonzero(pixels), pixels.shape[1]))
+    return cKDTree(points, balanced_tree=False, compact_nodes=False)
+
+
 class Matcher:
     def __init__(self, annotators: list[Mask]) -> None:
-        self._trees = [cKDTree(np.argwhere(boundaries)) for boundaries in annotators]
+        self._trees = [_tree(boundaries) for boundaries in annotators]
         self._radius = TOLERANCE_SHARE * float(np.hypot(*annotators[0].shape))
 
     def counts(self, edges: Mask) -> Array:
         """Labelled pixels matched and in all, then found pixels that match any annotator and in all."""
-        found = cKDTree(np.argwhere(edges))
-        right, recalled = np.zeros(found.n, bool), 0
-        for truth in self._trees:
-            matched = self._match(found, truth)
-            right[matched] = True
-            recalled += len(matched)
-        return np.array([recalled, sum(truth.n for truth in self._trees), right.sum(), found.n], np.float64)
+        found = _tree(edges)
+        if len(self._trees) == 1:
+            recalled = right = self._count_matches(found, self._trees[0])
+        else:
+            matched = np.concatenate([self._match(found, truth) for truth in self._trees])
+            recalled, right = len(matched), len(np.unique(matched))
+        return np.array([recalled, sum(truth.n for truth in self._trees), right, found.n], np.float64)
+
+    def _count_matches(self, found: cKDTree, truth: cKDTree) -> int:
+        """With one annotator it does not matter which pixels get a partner, and a flow counts them much sooner.
+
+        It runs from a source to each found pixel, on to those in reach, and from each labelled pixel to a sink.
+        """
+        pairs = found.sparse_distance_matrix(truth, self._radius, output_type="ndarray")
+        ours, theirs = np.arange(found.n), found.n + np.arange(truth.n)
+        source, sink = found.n + truth.n, found.n + truth.n + 1
+        starts = np.concatenate([np.full(found.n, source), pairs["i"], theirs])
+        ends = np.concatenate([ours, theirs[pairs["j"]], np.full(truth.n, sink)])
+        graph = csr_matrix((np.ones(len(starts), np.int32), (starts, ends)), (sink + 1, sink + 1))
+        return int(maximum_flow(graph, source, sink, method="dinic").flow_value)
 
     def _match(self, found: cKDTree, truth: cKDTree) -> Array:
         """The indices of the found pixels that get a partner."""
@@ -57,15 +75,19 @@ def _removable(turn: int) -> Array:
 
 
 _PASSES = _removable(0), _removable(4)
-# The bits run anticlockwise from the east.
-_NEIGHBOUR_BITS = np.array([[8, 4, 2], [16, 0, 1], [32, 64, 128]], np.float32)
+# These are the steps in rows and columns to the neighbours, whose bits run anticlockwise from the east.
+_NEIGHBOURS = np.array([[0, 1], [-1, 1], [-1, 0], [-1, -1], [0, -1], [1, -1], [1, 0], [1, 1]])
 
 
 def thin(edges: Mask) -> Mask:
     """Thin to one pixel, keeping lines connected, as MATLAB's `bwmorph(..., 'thin', inf)` does."""
-    edges, count = edges.astype(np.uint8), -1
-    while count != (count := cv2.countNonZero(edges)):
+    padded = np.pad(np.ascontiguousarray(edges, bool), 1)
+    # Edges are few, so only their pixels are looked at.
+    flat, places, count = padded.reshape(-1).view(np.uint8), np.flatnonzero(padded), -1
+    steps = _NEIGHBOURS @ [padded.shape[1], 1]
+    while count != (count := len(places)):
         for removable in _PASSES:
-            pattern = cv2.filter2D(edges, -1, _NEIGHBOUR_BITS, borderType=cv2.BORDER_CONSTANT)
-            edges = cv2.subtract(edges, cv2.LUT(pattern, removable))
-    return edges.view(bool)
+            pattern = np.bitwise_or.reduce([flat[places + step] << bit for bit, step in enumerate(steps)])
+            removed = removable[pattern].view(bool)
+            flat[places[removed]], places = 0, places[~removed]
+    return padded[1:-1, 1:-1].copy()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import Any
 
 from perception_nodes.core.arrays import Image
 from perception_nodes.core.errors import PerceptionError
-from perception_nodes.core.images import encode_image
-from perception_nodes.evaluation.inputs import Frame, Input, open_input, open_pictures
+from perception_nodes.evaluation.inputs import Input, open_input, open_pictures
 from perception_nodes.evaluation.survey import CameraOptions, Report, Survey
 from perception_nodes.io.bags import PartialError
-from perception_nodes.io.output_folder import RESULTS, VIDEO, OutputFolder, finished_run, output_folder
+from perception_nodes.io.output_folder import RESULTS, OutputFolder, finished_run, output_folder
+from perception_nodes.io.picture_writer import Write, picture_writer
 from perception_nodes.io.progress import progress
 from perception_nodes.tasks import TASKS, AnyDetector
 
@@ -32,6 +31,7 @@ class DetectionJob:
     images: bool = True
     video: bool = False
     camera: CameraOptions = field(default_factory=CameraOptions)
+    spare_core: bool = False  # If so, pictures are saved on it.
     fingerprint: str = ""  # A job that has one is skipped if `out` holds its results.
 
 
@@ -76,9 +76,11 @@ def _refuse_to_replace_inputs(job: DetectionJob, folder: OutputFolder, maps: tup
 def _write_frames(
     job: DetectionJob, source: Input, detector: AnyDetector, folder: OutputFolder, on_result: Callable[[], None]
 ) -> Detected:
-    detected, film, survey = Detected(), None, Survey(job.paths[0], source.topic, job.camera)
-    with ExitStack() as stack:
-        lines = stack.enter_context(folder.draft(RESULTS).open("w", encoding="utf-8"))
+    detected, survey = Detected(), Survey(job.paths[0], source.topic, job.camera)
+    with (
+        folder.draft(RESULTS).open("w", encoding="utf-8") as lines,
+        picture_writer(folder, source.rate, job.spare_core) as write,
+    ):
         try:
             for frame in progress(source.frames, source.count, f"detecting {job.paths[0].name}"):
                 image, result = detector.decode_and_detect(partial(survey.upright, frame.decode), frame.seconds)
@@ -92,8 +94,8 @@ def _write_frames(
                 else:
                     if detected.frames == detected.bad_frames + 1:  # Only now is there something to write.
                         folder.check(RESULTS)
-                        film = _start_video(folder, source, stack) if job.video else None
-                    _write_pictures(frame, image, report, folder if job.images else None, film)
+                    if job.images or job.video:
+                        _write_pictures(job, frame.name, image, report, write)
                 on_result()
         except PartialError as error:
             detected.partial = str(error)
@@ -101,21 +103,9 @@ def _write_frames(
     return detected
 
 
-def _start_video(folder: OutputFolder, source: Input, stack: ExitStack) -> Callable[[Image], None]:
-    from perception_nodes.io.filming import video_file  # Nothing else here needs PyAV.
-
-    folder.check(VIDEO)
-    return stack.enter_context(video_file(folder.draft(VIDEO), source.rate()))
-
-
-def _write_pictures(
-    frame: Frame, image: Image, report: Report, folder: OutputFolder | None, film: Callable[[Image], None] | None
-) -> None:
-    if folder or film:
-        overlay = report.overlay(image)
-    if folder:
-        for name in report.result.maps:
-            folder.write(f"{name}/{frame.name}.png", encode_image(report.map(name), ".png"))
-        folder.write(f"overlay/{frame.name}.jpg", encode_image(overlay, ".jpg"))
-    if film:
-        film(overlay)
+def _write_pictures(job: DetectionJob, name: str, image: Image, report: Report, write: Write) -> None:
+    overlay, pictures = report.overlay(image), {}
+    if job.images:
+        pictures = {f"{kind}/{name}.png": report.map(kind) for kind in report.result.maps}
+        pictures[f"overlay/{name}.jpg"] = overlay
+    write(pictures, overlay if job.video else None)

@@ -30,9 +30,10 @@ def stretches(sequences: Sequence[str]) -> list[int]:
 def resample(totals: Tallies, count: int) -> Iterator[Tallies]:
     """`totals` has a row for each of `count` stretches."""
     rng = np.random.default_rng(0)
+    rows = {name: values.reshape(count, -1) for name, values in totals.items()}
     for _ in range(RESAMPLES):
-        draws = np.bincount(rng.integers(count, size=count), minlength=count)
-        yield {name: np.tensordot(draws, values, 1) for name, values in totals.items()}
+        draws = np.bincount(rng.integers(count, size=count), minlength=count).astype(np.float64)
+        yield {name: draws.dot(rows[name]).reshape(values.shape[1:]) for name, values in totals.items()}
 
 
 def interval(resampled: Array, count: int) -> Interval:
