@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet
+INSTALL := tools/quietly.sh .venv/pip.log $(BIN)/pip install
 
 # A sourced ROS distribution would shadow the builds of rclpy and the messages in .venv.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH

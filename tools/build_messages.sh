@@ -11,15 +11,10 @@ export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
 # The wheels embed their builder's paths.
 sed -i -E 's#/opt/python/[^";]*;?##g' "$venv"/share/*/cmake/*rosidl_generator_pyExport.cmake
 rm -rf "$workspace"
-mkdir -p "$workspace"
 # No wheel has tf2_msgs, so its one message that we read is built beside ours.
-if ! colcon --log-base "$workspace/log" build --paths . tools/tf2_msgs --merge-install \
+tools/quietly.sh "$venv/colcon.log" colcon --log-base "$workspace/log" build --paths . tools/tf2_msgs --merge-install \
   --build-base "$workspace/build" --install-base "$workspace/install" \
-  --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev > "$workspace/build.log" 2>&1; then
-  tail -n 40 "$workspace/build.log" >&2
-  echo "The messages could not be built. The whole log is $workspace/build.log" >&2
-  exit 1
-fi
+  --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev
 
 # The source stays editable in the checkout; only what colcon generated goes into the environment.
 site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
