@@ -39,9 +39,11 @@ class LaneNode(GroundNode[Settings, LaneResult, LaneGround]):
             self._outputs.publish("kinds", msg.LaneKinds(header=header, kinds=kinds))
 
     def _ground(self, result: LaneResult, lens: Lens | None) -> LaneGround:
-        if self._meter is None or self._meter.check is not self._check:  # A new mounting outdates what was learned.
-            self._meter = LaneMeter(self._check)
-        return LaneGround(result, lens, self._view.mounting, self._check, self._meter)
+        if (
+            self._meter is None or self._meter.check is not self._calibration.check
+        ):  # A new mounting outdates what was learned.
+            self._meter = LaneMeter(self._calibration.check)
+        return LaneGround(result, lens, self._view.mounting, self._calibration.check, self._meter)
 
     def _publish_metres(self, outputs: Outputs, header: Header, ground: LaneGround) -> None:
         if outputs.wanted("metres"):

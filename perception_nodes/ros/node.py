@@ -1,7 +1,5 @@
 """The base of the three nodes: a camera in, a detector, results out."""
 
-import math
-import re
 import time
 import traceback
 from abc import abstractmethod
@@ -19,10 +17,9 @@ from perception_nodes.core.calibration import View, is_rectified
 from perception_nodes.core.camera import Lens
 from perception_nodes.core.detector import Detector, R, S
 from perception_nodes.core.encodings import decode_message
-from perception_nodes.core.errors import BadFrameError, PerceptionError, first_line
+from perception_nodes.core.errors import BadFrameError, first_line
 from perception_nodes.core.liveness import Liveness
 from perception_nodes.core.mounting import MountingSettings
-from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.settings import Checked
 from perception_nodes.ros.calibration_input import CalibrationInput
 from perception_nodes.ros.camera_input import CameraInput
@@ -53,11 +50,8 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         self._outputs: Outputs | None = None
         self._camera: CameraInput | None = None
         self._inputs: list[CameraInput] = []  # These are the camera and any others.
-        self._view = View(problems=(PerceptionError("no frame yet"),))  # This is the latest frame's.
-        self._check = MountingCheck()
-        self._warned: set[str] = set()
         self._health, self._liveness = Health(), Liveness()
-        self._heard = self._first_heard = self._reported = time.monotonic()
+        self._heard = self._reported = time.monotonic()
         # This is the frame id and size of a result that is not withdrawn yet.
         self._shown: tuple[str, Size] | None = None
         self._ever_heard = False
@@ -78,9 +72,13 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
     def settings(self) -> NodeSettings:
         return self._settings[NodeSettings]
 
+    @property
+    def _view(self) -> View:
+        return self._calibration.view
+
     def _apply(self, changed: Groups) -> None:
         if MountingSettings in changed:
-            self._check = MountingCheck()
+            self._calibration.forget()
         if self._detector and self.detector_type.settings_type in changed:
             self._detector = self.detector_type(**asdict(changed[self.detector_type.settings_type]))
 
@@ -138,7 +136,6 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
             self._publish(message.header, result, image)
         except Exception as error:  # Whatever it is, a node that died would leave its last safe area standing.
             result = self._publish_nothing(message.header, self._own_fault(error))
-        self._first_heard = self._first_heard if self._ever_heard else start
         self._heard, self._ever_heard = time.monotonic(), True
         age = self.get_clock().now().nanoseconds * 1e-9 - seconds(message)
         self._health.note_frame(result, self._heard - start, age)
@@ -152,11 +149,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         assert self._detector and self._camera
         arrival, stamp = self._camera.arrival(self.settings), seconds(message)
         try:
-            image = decode_message(message)
-            before, self._view = self._view, self._look(message.header.frame_id, size_of(image))
-            if self._view.turn != before.turn:  # What was learned from pictures the other way up is void.
-                self._detector, self._check = self.detector_type(**asdict(self._detector.settings)), MountingCheck()
-            image = self._view.turn.picture(image)
+            image = self._upright(decode_message(message), message.header.frame_id)
             result = self._detect(image, stamp)
         except BadFrameError as error:
             self.get_logger().warning(f"bad frame: {error}", throttle_duration_sec=LOG_PERIOD_SECONDS)
@@ -192,13 +185,16 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
             camera_height=1.0, camera_pitch=0.0, camera_roll=self._settings[RollSettings].camera_roll
         )
 
-    def _look(self, frame_id: str, size: Size) -> View:
-        assert self._camera
-        geometry = self.settings.image_geometry
+    def _upright(self, image: Image, frame_id: str) -> Image:
+        """Looks up the picture's calibration, and turns it as that says."""
+        assert self._camera and self._detector
+        geometry, turn = self.settings.image_geometry, self._view.turn
         rectified = is_rectified(self._camera.topic) if geometry == "auto" else geometry == "rectified"
-        return self._calibration.calibration.view(
-            frame_id, size, rectified, self._mounting_settings(), time.monotonic()
-        )
+        self._calibration.look(frame_id, size_of(image), rectified, self._mounting_settings())
+        if self._view.turn != turn:  # What was learned from pictures the other way up is void.
+            self._detector = self.detector_type(**asdict(self._detector.settings))
+            self._calibration.forget()
+        return self._view.turn.picture(image)
 
     def _publish(self, header: Header, result: R, image: Image | None) -> None:
         assert self._outputs
@@ -250,13 +246,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
             self._withdraw(f"no frame on {camera.topic} for {self.settings.stale_after} s")
         if now - self._reported >= DIAGNOSTICS_PERIOD_SECONDS:
             self._reported = now
-            self._follow_tf()
             self._report(now)
-
-    def _follow_tf(self) -> None:
-        settings = self._mounting_settings()
-        needed = self._calibration.calibration.info and math.isnan(settings.camera_height + settings.camera_pitch)
-        self._calibration.follow((self._shown[0], settings.ground_frame) if needed and self._shown else None)
 
     def _report(self, now: float) -> None:
         camera = self._camera
@@ -265,12 +255,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
             message = camera.explain_silence()
             self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD_SECONDS)
             self._health.note(DiagnosticStatus.ERROR, f"stale: {message}" if self._ever_heard else message)
-        missing = self._view.missing or self._check.fault
-        wrong = self._view.absurd or (missing and not self._view.missing)
-        self._health.caution = f"no metres: {missing}" if wrong else self._check.doubt
-        # A calibration may come a moment after the first frame.
-        if missing and self._ever_heard and (wrong or now - self._first_heard > CAMERA_PATIENCE_SECONDS):
-            self._warn_once(f"no metres: {missing}")
+        missing, self._health.caution = self._calibration.report()
         facts: dict[str, object] = {
             "dropped_frames": camera.dropped if camera and camera.dropped is not None else "unknown",
             "metric_outputs": missing or "ok",
@@ -281,9 +266,3 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
         self._diagnostics.publish(
             DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
         )
-
-    def _warn_once(self, message: str) -> None:
-        """Its numbers may change from frame to frame, which is no news."""
-        if (gist := re.sub(r"[-.\d]", "", message)) not in self._warned:
-            self._warned.add(gist)
-            self.get_logger().warning(message)

@@ -35,7 +35,7 @@ class RailNode(GroundNode[Settings, RailResult, RailGround]):
         ]
 
     def _ground(self, result: RailResult, lens: Lens | None) -> RailGround:
-        return RailGround(result, lens, self._view.mounting, self._check, self._settings[TrackSettings])
+        return RailGround(result, lens, self._view.mounting, self._calibration.check, self._settings[TrackSettings])
 
     def _publish_metres(self, outputs: Outputs, header: Header, ground: RailGround) -> None:
         if outputs.wanted("metres"):
