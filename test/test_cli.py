@@ -139,6 +139,7 @@ def test_limits_set_the_exit_status(labels, perception):
 
 def test_a_label_file_from_windows_scores_the_same(labels, perception):
     text = labels.read_text().replace("/", "\\\\").replace("\n", "\r\n\r\n")
+    text = text.replace('{"raw_file"', '{"stamp": "1700000000000000001", "raw_file"', 1)
     labels.with_name("windows.jsonl").write_bytes(text.encode("utf-8-sig"))
     scores = []
     for name in ("set", "windows"):

@@ -248,6 +248,7 @@ def test_drawn_space(drawn):
     ("shape", "cause"),
     [
         (upright("rial", 3), "unknown label 'rial'"),
+        (upright("none", 3), "unknown label 'none'"),
         (("rail", "polygon", [[1, 1], [2, 9], [9, 9]]), "as a linestrip"),
         (("rail", "linestrip", [[1, 1]]), "at least 2 points"),
         (("rail", "linestrip", [[1, 1], [2, "x"]]), "could not convert"),

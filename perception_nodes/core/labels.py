@@ -112,6 +112,8 @@ def _sequences(entries: list[Entry]) -> Iterator[str]:
     previous, first = None, ""
     for entry in entries:
         stamp = entry.record.get("stamp")
+        if isinstance(stamp, str) and stamp.isdecimal():  # Tools whose numbers are too short for a stamp save text.
+            stamp = entry.record["stamp"] = int(stamp)
         if stamp is not None and (type(stamp) is not int or not 0 <= stamp < 2**31 * SECOND):
             raise PerceptionError(f"{entry.place}: stamp must be a whole number of nanoseconds, not {stamp!r}")
         if stamp is None or previous is None or not continues((stamp - previous) / SECOND):

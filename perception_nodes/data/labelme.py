@@ -143,9 +143,10 @@ def _words(label: str) -> str:
 def _shape(drawn: Record, place: str, vocabulary: Vocabulary, names: Names) -> Shape | None:
     with blaming(place):
         words = _words(str(drawn["label"]))
-        words = next((_words(ours) for theirs, ours in names if fnmatchcase(words, _words(theirs))), words)
-        if words == UNUSED:
+        renamed = next((_words(ours) for theirs, ours in names if fnmatchcase(words, _words(theirs))), "")
+        if renamed == UNUSED:
             return None
+        words = renamed or words
         # People number their shapes: "Lane_2" is a lane.
         label, kind = words.rstrip("0123456789 "), drawn.get("shape_type") or "polygon"
         if label not in (known := vocabulary.lines + vocabulary.areas):
