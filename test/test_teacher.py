@@ -15,7 +15,7 @@ from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.synthetic.paint import paste
 from perception_nodes.data.synthetic.props import person
 from perception_nodes.tasks import TASKS
-from perception_nodes.teacher import DINO, adaptation, large_model
+from perception_nodes.teacher import DINO, adaptation, large_model, trial
 from perception_nodes.teacher.labelling import Teacher
 from perception_nodes.teacher.subjects import SUBJECTS
 from perception_nodes.teacher.trial import Counts
@@ -113,6 +113,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
         path.write_bytes(default_model("rail").read_bytes())
 
     monkeypatch.setattr(large_model, "WIDE_GRID", (20, 12))
+    monkeypatch.setattr(trial, "PASTED", 6)
     monkeypatch.setattr(run, "export", export)
     monkeypatch.setattr(Trainer, "_update", interrupt)
     assert perception(*command)[0] == 130

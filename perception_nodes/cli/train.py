@@ -12,7 +12,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from perception_nodes.cli.options import labelled_frames, number
+from perception_nodes.cli.options import add_renaming, labelled_frames, number
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.data.labels import Label
@@ -53,6 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--workers", type=number(int, 0), help="processes that make samples (default: none on the CPU)")
     add("--seed", type=number(int, 0), default=0)
+    add_renaming(parser)
 
 
 def _check(frames: list[LabelledFrame[Label]]) -> None:
@@ -87,12 +88,12 @@ def run(options: Namespace) -> None:
 
     task, setting = ("rail", "switch_model") if options.task == SWITCHES else (options.task, "model")
     network, card = starting_point(options.task, options.start, options.preset, dict(options.network), options.seed)
-    sets = [labelled_frames(task, path) for path in options.data]
+    sets = [labelled_frames(task, path, options.rename) for path in options.data]
     if options.val is None:
         parts = [split(frames) for frames in sets]
         sets, held = [kept for kept, _ in parts], [frame for _, spared in parts for frame in spared]
     else:
-        held = [frame for path in options.val for frame in labelled_frames(task, path)]
+        held = [frame for path in options.val for frame in labelled_frames(task, path, options.rename)]
         if both := {frame.path.resolve() for frame in held} & {f.path.resolve() for frames in sets for f in frames}:
             raise PerceptionError(f"{min(both)}: is in both DATA and --val, which would flatter the scores")
     _check(held)

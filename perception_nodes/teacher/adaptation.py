@@ -15,7 +15,6 @@ from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.labels import Label
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.evaluation.selection import Survey, checksum, in_turn, interest
-from perception_nodes.io.progress import progress
 from perception_nodes.tasks import TASKS
 from perception_nodes.teacher.large_model import TaughtDetector
 from perception_nodes.teacher.network import CREDIT
@@ -110,9 +109,7 @@ class Adaptation:
 
     def _try(self, model: Path, work: Path, photos: Path) -> Counts:
         cases, detector = sorted(work.glob("*.npz")), TASKS[self.task].detector(model=model)
-        return try_model(
-            detector, progress(cases, len(cases), "trying"), Assets(photos), SUBJECTS[self.task].way_metres
-        )
+        return try_model(detector, cases, Assets(photos), SUBJECTS[self.task].way_metres)
 
 
 def _working_copy(image: Image) -> Image:

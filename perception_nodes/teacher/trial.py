@@ -1,6 +1,6 @@
 """Trying a model on frames that have no labels, with the teacher's safe area for the truth."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from perception_nodes.core.arrays import GROUND, OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import stand_something
+from perception_nodes.io.progress import progress
 from perception_nodes.tasks import AnyDetector
 
-PASTED_PER_FRAME = 3
+PASTED = 300  # About this many obstacles are tried; with few, chance would decide whether overruns rise.
 MIN_WAY_SHARE = 0.04  # Obstacles are pasted where the way has at least this share of the picture's width.
 OVERRUN_SHARE = 0.02  # A safe area that covers more of an obstacle overruns it.
 STANDING_MARGIN_SHARE = 0.015  # The teacher's outlines are uncertain by this share of the picture's width.
@@ -36,14 +37,14 @@ def save_case(path: Path, image: Image, clear: Mask, standing: Mask) -> None:
     np.savez(path, image=image, clear=clear, standing=core & ~clear)
 
 
-def try_model(detector: AnyDetector, cases: Iterable[Path], assets: Assets, way_metres: float) -> Counts:
+def try_model(detector: AnyDetector, cases: list[Path], assets: Assets, way_metres: float) -> Counts:
     """Every model meets the same pasted obstacles."""
     counts, rng = Counts(), np.random.default_rng(0)
 
     def safe_in(image: Image) -> Mask:
         return polygon_mask(detector(image).safe_area, size_of(image))
 
-    for path in cases:
+    for path in progress(cases, len(cases), "trying"):
         with np.load(path) as case:
             image, clear, standing = case["image"], case["clear"], case["standing"]
         safe, widths = safe_in(image), clear.sum(1)
@@ -54,7 +55,7 @@ def try_model(detector: AnyDetector, cases: Iterable[Path], assets: Assets, way_
             counts.clear += 1
             counts.false_stops += bool(safe[clear].mean() < 0.5)
         rows = np.flatnonzero(widths >= MIN_WAY_SHARE * image.shape[1])
-        for row in rng.choice(rows, PASTED_PER_FRAME) if len(rows) else []:
+        for row in rng.choice(rows, math.ceil(PASTED / len(cases))) if len(rows) else []:
             obstructed, space = image.copy(), np.full(clear.shape, GROUND, np.uint8)
             foot = float(np.quantile(np.flatnonzero(clear[row]), rng.uniform(0.2, 0.8))), float(row)
             stand_something(rng, assets, obstructed, space, foot, widths[row] / way_metres)
