@@ -190,6 +190,60 @@ def test_lines_that_traffic_hides_give_no_metres(detect):
     assert not detect(maps).has_ego_lane
 
 
+def test_the_area_keeps_off_tape_that_the_network_is_unsure_of(detect):
+    maps = road((-0.8, 0.8))
+    maps["ego"] = np.maximum(0.6 * maps["ego"], road((-0.75, 0.75))["ego"])
+    assert np.count_nonzero(safe_mask(detect(maps))[-1]) < 2 * 0.77 * 0.6 * HEIGHT
+
+
+def test_a_short_stroke_within_the_lane_is_no_line(detect):
+    lines = [
+        np.array([[42.0, 255], [177, 115]]),
+        np.array([[182.0, 215], [187, 165]]),
+        np.array([[342.0, 255], [207, 115]]),
+    ]
+    way = lane_mask(lines[0], lines[2], WARPS.size)
+    label = Label(np.full_like(way, IGNORE), lines, np.zeros(0), way=way)
+    assert [lane.position for lane in detect(targets(label, np.ones(way.shape, bool))).lanes] == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_safe"),
+    [((-0.6, 1.8, 3.0), False), ((-1.1, 3.3), False), ((-1.2, 1.2, 2.2), True), ((-0.2, 3.0, 6.0), True)],
+    ids=["twice its neighbour", "too wide for its camera", "beside a cycle lane", "changing lanes"],
+)
+def test_a_lane_that_may_be_two_is_halved_even_if_the_network_takes_it_for_one(lines, is_safe, detect):
+    result = detect(road(lines))
+    assert result.has_ego_lane == is_safe
+    reached = (np.flatnonzero(safe_mask(result)[int(0.55 * HEIGHT)]).max() - WIDTH / 2) / (0.15 * HEIGHT)
+    assert reached == pytest.approx(lines[1] if is_safe else np.mean(lines[:2]), abs=0.3)
+
+
+def test_a_lopsided_lane_is_doubted_where_the_network_is_unsure_of_its_far_half(detect):
+    maps = road((-0.5, 1.6))
+    maps["ego"] = np.maximum(0.7 * maps["ego"], road((-0.5, 0.5))["ego"])
+    assert not detect(maps).has_ego_lane
+
+
+def test_no_line_is_out_of_the_picture_if_the_one_beyond_it_is_in_view(detect):
+    maps = road((-0.5, 3.0)) | {"ego": road((-0.5, 1.3))["ego"]}
+    assert not len(detect(maps).safe_area)
+    assert len(detect(road((-0.5,)) | {"ego": maps["ego"]}).safe_area)
+
+
+def test_the_shoulder_beyond_a_worn_line_is_not_safe(detect):
+    maps = road((-0.5, 1.6))
+    assert detect(maps).has_ego_lane
+    maps["edge"][:, WIDTH // 2 // STRIDE :] = 1
+    assert not detect(maps).has_ego_lane
+
+
+def test_a_lane_that_was_accepted_stays_so_while_the_vehicle_drifts_across_it(detect):
+    drift = np.linspace(0, 0.7, 20)
+    assert all(detect(road(np.add((-1.2, 1.2, 2.2), shift)), shift).has_ego_lane for shift in drift)
+    assert not detect(road(np.add((-1.2, 1.2, 2.2), drift[-1]))).has_ego_lane
+
+
 def test_a_hedge_along_a_trail_is_left_out_and_does_not_end_it(detect):
     maps = road((-1.0, 1.0))
     maps["blocked"] = 1 - road((-1.0, 0.8))["ego"] > 0.9

@@ -13,7 +13,8 @@ from perception_nodes.lanes.tracing import values_at
 BESIDE_CELLS = (1.5, 4.0)  # The ego map is read this far from a line. The second reaches over broad tape.
 MIN_EGO_BESIDE = 0.5  # The ego map must reach this along a quarter of a line for the line to bound the lane.
 GEOMETRY_WEIGHT = 0.3  # The ego map must favour other lines by this much to overrule the geometry.
-MIN_VANISHED_HEIGHTS = 0.35  # A line longer than this share of the picture's height cannot leave it at once.
+MIN_LONG_HEIGHTS = 0.35  # A line of this share of the picture's height is no symbol, and cannot leave it at once.
+MIN_EGO_AROUND_SYMBOL = 0.8
 DOUBT_SECONDS = 5.0  # After this long, two lanes are taken to have merged.
 
 
@@ -23,6 +24,10 @@ class Sides:
 
     left: Lane | None
     right: Lane | None
+
+    @property
+    def lines(self) -> list[Lane]:
+        return [line for line in (self.left, self.right) if line]
 
     @property
     def points(self) -> tuple[Points | None, Points | None]:
@@ -35,6 +40,15 @@ class LaneMemory:
     def __init__(self) -> None:
         self._before = Sides(None, None)
         self._seconds = 0.0
+
+    def knows(self, sides: Sides) -> bool:
+        """Whether these same two lines bounded the lane when it was last accepted."""
+        pairs = (sides.left, self._before.left), (sides.right, self._before.right)
+        return all(now and before and now.id == before.id for now, before in pairs)
+
+    def accept(self, sides: Sides) -> None:
+        if sides.lines:
+            self._before, self._seconds = sides, 0.0
 
     def doubts(self, sides: Sides, lines: list[Lane], ego: Mask, elapsed: float) -> bool:
         """Whether one side has stayed, and the other has vanished from the middle of the picture.
@@ -49,29 +63,28 @@ class LaneMemory:
             if not (lost and other and stayed) or stayed.id != other.id or confidences.get(lost.id):
                 continue
             # A line that leaves the picture, as in a bend, has dwindled before it is lost.
-            if arc_lengths(lost.points)[-1] < MIN_VANISHED_HEIGHTS * len(ego):
+            if not _is_long(lost, ego):
                 continue
             if (lost.id in confidences and not now[side]) or _ego_beside([lost], ego)[side, 0] >= MIN_EGO_BESIDE:
                 return True
-        if sides.left or sides.right:
-            self._before, self._seconds = sides, 0.0
         return False
 
 
 def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]) -> Sides:
     """Sort lines from left to right, in place, and give each its position. They have equal numbers of points.
 
-    A line that is not `confirmed` yet is dropped, unless the ego map confirms it by ending there. A line that the ego
+    A line that is not `confirmed` yet is dropped, unless the ego map confirms it by ending there. So is a short one
+    with the ego lane all around it, which is part of a symbol. A line that the ego
     lane does not reach is beyond one that is missing, so it is numbered from 2.
     """
     if not lines:
         return Sides(None, None)
     on_left, on_right = _ego_beside(lines, ego)
-    kept = [
-        index
-        for index, line in enumerate(lines)
-        if confirmed(line) or abs(on_left[index] - on_right[index]) > MIN_EGO_BESIDE
-    ]
+    kept = []
+    for index, (line, left, right) in enumerate(zip(lines, on_left.tolist(), on_right.tolist(), strict=True)):
+        is_symbol = min(left, right) >= MIN_EGO_AROUND_SYMBOL and not _is_long(line, ego)
+        if not is_symbol and (confirmed(line) or abs(left - right) > MIN_EGO_BESIDE):
+            kept.append(index)
     places = dict(zip(kept, positions([lines[index].points for index in kept], size_of(ego)), strict=True))
     kept.sort(key=lambda index: places[index])
     lines[:], on_left, on_right = [lines[index] for index in kept], on_left[kept], on_right[kept]
@@ -90,6 +103,10 @@ def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]
         lines[split - 1] if left_bounds and lines[split - 1].confidence else None,
         lines[split] if right_bounds and lines[split].confidence else None,
     )
+
+
+def _is_long(line: Lane, ego: Mask) -> bool:
+    return bool(arc_lengths(line.points)[-1] >= MIN_LONG_HEIGHTS * len(ego))
 
 
 def _ego_beside(lines: list[Lane], ego: Mask) -> Array:

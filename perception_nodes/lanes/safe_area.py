@@ -5,6 +5,7 @@ lane runs, so a rule ends the area at a row.
 """
 
 from dataclasses import dataclass
+from statistics import median
 
 import cv2
 import numpy as np
@@ -19,7 +20,8 @@ from perception_nodes.lanes.tracing import values_at
 
 MIN_SAFE_ROWS = 3
 MIN_EGO_SCORE = 0.5
-MIN_EGO_LEVEL = 128  # The outline follows this score, of 255.
+MIN_EGO_SCORE_BESIDE_RIM = 0.87
+EGO_ON_RIM_AND_PAINT = 0.33, 0.44
 MIN_EGO_SHARE = 0.75  # The network must take this share of a row's cells for the ego lane.
 # These shares of a lane's width, at each side, may hold a wing mirror or a hedge without ending the safe area.
 MARGIN_SHARE = 0.04
@@ -28,7 +30,7 @@ BONNET_RIM_ROWS = 4  # A bonnet is curved, so this many rows show both it and th
 MAX_EGO_ON_BONNET = 0.2
 MAX_HIDDEN_SHARE = 0.4
 FINE = 4  # The outline is drawn on a grid that is this much finer than the network's.
-_SQUARE = np.ones((3, 3), np.uint8)
+_SQUARE, _BESIDE_LINE = np.ones((3, 3), np.uint8), np.ones((3, 5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,14 @@ class SafeArea:
     is_ego_lane: bool  # The lines bound one lane, even if something stands in it.
 
 
-def safe_area(sides: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) -> SafeArea:
-    """What every rule leaves of a lane, and which of them ends it. Of two that end it alike, the first is named."""
+def safe_area(sides: Sides, own: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) -> SafeArea:
+    """What every rule leaves of a lane, and which of them ends it. Of two that end it alike, the first is named.
+
+    Only the part between the `own` sides is offered, but the rules hold for the whole lane.
+    """
     grid = size_of(ego)
-    core, is_ego = core_of(sides, grid), ego >= MIN_EGO_SCORE
+    core = lane = core_of(sides, grid)
+    is_ego = ego >= MIN_EGO_SCORE
     first, last = rows_of_one_lane(core, is_ego | blocked, is_ego)
     if first >= 0 and not begins_at_vehicle(core, ego, first):
         first = last = -1
@@ -51,7 +57,8 @@ def safe_area(sides: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) 
     cause = max(ends, key=lambda cause: ends[cause])
     polygon = no_points()
     if first - ends[cause] + 1 >= MIN_SAFE_ROWS:
-        polygon = outline(sides, np.where(blocked | unseen, np.float32(0), ego), first, ends[cause], size)
+        free = np.where(blocked | unseen, np.float32(0), off_the_rim(ego, lane, sides))
+        polygon = outline(own, free, first, ends[cause], size)
     if not len(polygon) and (cause == "range" or (first < 0 and not ends[cause] > 0.5 * grid[1])):
         return SafeArea(polygon, Limit("no_way"), False)
     row = min(ends[cause], grid[1] - 1)
@@ -125,6 +132,18 @@ def row_before(core: Mask, hazard: Mask) -> int:
     return int(rows[-1]) + 2 if len(rows) else -2
 
 
+def off_the_rim(ego: Mask, core: Mask, sides: Sides) -> Mask:
+    """Paint belongs half to the lane, but tape may be a mat's rim. The ego map then ends short of its middle.
+
+    Beside such a line, the map must be surer than elsewhere.
+    """
+    on_line = min(median(values_at(ego, line.points[: len(line.points) // 2]).tolist()) for line in sides.lines)
+    needed = float(np.interp(on_line, EGO_ON_RIM_AND_PAINT, (MIN_EGO_SCORE_BESIDE_RIM, MIN_EGO_SCORE)))
+    if needed == MIN_EGO_SCORE:
+        return ego
+    return np.where(cv2.erode(core.view(np.uint8), _BESIDE_LINE), ego, ego * (MIN_EGO_SCORE / needed))
+
+
 def outline(sides: Sides, ego: Mask, nearest_row: int, farthest_row: int, size: Size) -> Points:
     """The part between two rows that is both between the lines and in the ego map, and connected to its near end."""
     grid = size_of(ego)
@@ -132,7 +151,7 @@ def outline(sides: Sides, ego: Mask, nearest_row: int, farthest_row: int, size: 
     left, right = (None if line is None else rescale(line, grid, fine) for line in sides.points)
     rows = np.s_[FINE * farthest_row : FINE * (nearest_row + 1)]
     area: Mask = lane_mask(left, right, fine)[rows] & (
-        cv2.resize(cv2.convertScaleAbs(ego, alpha=255), fine)[rows] >= MIN_EGO_LEVEL
+        cv2.resize(cv2.convertScaleAbs(ego, alpha=255), fine)[rows] >= int(256 * MIN_EGO_SCORE)
     )
     # Without its necks of a pixel or two, an outline cannot touch itself.
     area = cv2.morphologyEx(area, cv2.MORPH_OPEN, _SQUARE)

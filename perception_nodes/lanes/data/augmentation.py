@@ -8,11 +8,12 @@ from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Image, Mask, 
 from perception_nodes.core.polylines import SHIFT, fixed_point, x_at
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_something
-from perception_nodes.data.synthetic.paint import blend, colour, noise
+from perception_nodes.data.synthetic.paint import blend, colour, noise, shade
 from perception_nodes.lanes.data.markings import SYMBOLS, symbol
 from perception_nodes.lanes.geometry import ego_lane, extend, positions
 from perception_nodes.lanes.labels import EGO, HIDDEN, OTHER, Label
 
+INKS = (1, 1, 1), (0.35, 0.85, 1), (0.25, 0.25, 0.9)  # They are white, yellow and red, in BGR.
 LANE_METRES = 3.3  # Obstacles are sized as if every lane were this wide.
 
 
@@ -22,10 +23,12 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     lane = label.way == EGO
     rows = np.flatnonzero(lane.any(axis=1))
     if len(rows) >= 16:
-        if rng.random() < 0.08:
+        if rng.random() < 0.13:
             wear_line_away(rng, image, label)
-        if rng.random() < 0.2:
+        for _ in range(rng.choice(3, p=[0.55, 0.3, 0.15])):
             _paint_symbol(rng, image, label)
+        if rng.random() < 0.1:
+            _cast_bar_shadow(rng, image, label.space, rng.choice(rows), rows[0])
         if rng.random() < 0.12:
             cast_sunlight(rng, image, rows[0] - 0.08 * len(rows), label.space)
         # The first stands in the next lane, where it hides lines.
@@ -74,6 +77,15 @@ def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> No
         cv2.putText(image, text, place.astype(int).tolist(), cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.25, 0.5), ink)
     label.way = np.where(alpha > 0, np.uint8(OTHER), label.ego_way())
     label.space[alpha > 0] = GROUND  # The vehicle is not in its own way.
+
+
+def _cast_bar_shadow(rng: Generator, image: Image, space: Mask, row: int, farthest_row: int) -> None:
+    """The hard shadow of a bridge or a mast. Unlike a beam, it leaves the lines and the ground's texture visible."""
+    width, height = size_of(image)
+    middle = row + rng.normal(0, 0.03) * (np.arange(width, dtype=np.float32) - width / 2)
+    half = 1 + (row - farthest_row) * rng.uniform(0.03, 0.3)
+    inside = np.clip(half - np.abs(np.arange(height, dtype=np.float32)[:, None] - middle), 0, 1)
+    shade(image, 1 - rng.uniform(0.4, 0.8) * inside * (space != OBSTACLE))
 
 
 def _cover_lens(rng: Generator, image: Image, label: Label) -> None:
@@ -130,15 +142,17 @@ def _paint_symbol(rng: Generator, image: Image, label: Label) -> None:
         return
     # In lane widths, for a focal length of about the picture's width.
     distances = np.maximum.accumulate(image.shape[1] / np.maximum(lane.widths, 1))
-    parts = symbol(rng, str(rng.choice(SYMBOLS)), distances[0] * rng.uniform(0.7, 3), 0, 1)
+    # Half of them are near, where the picture's foot cuts them off and they look most like an obstacle.
+    start = distances[0] * rng.uniform(1, 4) if rng.random() < 0.5 else distances[0] + rng.uniform(-0.9, 0.2)
+    parts = symbol(rng, str(rng.choice([*SYMBOLS, "arrow", "diamond"])), start, 0, 1)
     along, right, left = parts.transpose(1, 0, 2)
-    y, start, width = (np.interp(along, distances, values) for values in (lane.rows, lane.left, lane.widths))
-    sides = [np.stack([start + width * (0.5 - border), y], -1) for border in (right, left)]
+    y, first, width = (np.interp(along, distances, values) for values in (lane.rows, lane.left, lane.widths))
+    sides = [np.stack([first + width * (0.5 - border), y], -1) for border in (right, left)]
     mask: Mask = np.zeros(image.shape[:2], np.uint8)
     for polygon in fixed_point(np.concatenate([sides[0], sides[1][:, ::-1]], 1)):
         cv2.fillPoly(mask, [polygon], 255, cv2.LINE_AA, SHIFT)
     tone = float(image[int(y.mean())].mean())
-    ink = np.full(3, min(255, tone + rng.uniform(40, 160))) * (1 if rng.random() < 0.85 else np.array([0.35, 0.85, 1]))
+    ink = np.full(3, min(255, tone + rng.uniform(40, 160))) * np.array(INKS[rng.choice(3, p=[0.8, 0.13, 0.07])])
     if rng.random() < 0.25:  # Blurred, it is a stain.
         mask = cv2.blur(cv2.dilate(mask, np.ones((3, 7), np.uint8)), (9, 3))
         ink = np.full(3, min(255, tone * rng.uniform(0.3, 1.7)))

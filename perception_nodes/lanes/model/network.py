@@ -121,9 +121,9 @@ class Network(BaseNetwork):
         return {
             "line": 12 * binary_loss(line, targets["line"], targets["line_weight"], 1.5),
             "ego": 2 * binary_loss(ego, targets["ego"], targets["ego_weight"]),
-            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 2.0),
-            "stopping": 0.3 * stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
-            "offset": weighted_mean(errors[:, :2].sum(1), near_line),
+            "blocked": 2 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 1.5),
+            "stopping": 0.6 * stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
+            "offset": 1.5 * weighted_mean(errors[:, :2].sum(1), near_line),
             "direction": 0.7 * weighted_mean(errors[:, 2:].sum(1), near_line),
             **({"edge": 0.6 * binary_loss(edge[0], targets["edge"], near_line)} if edge else {}),
         }

@@ -12,7 +12,7 @@ from perception_nodes.lanes.labels import EGO, HIDDEN, Label
 from perception_nodes.models.targets import blocked_targets, pooled, stopping_targets
 
 STRIDE = 4
-WARPS = WarpRange(size=(320, 256), crop=(0.6, 1.12), roll=7)
+WARPS = WarpRange(size=(384, 256), crop=(0.6, 1.12), roll=7)
 REACH_CELLS = 3.5  # Beyond this distance a cell has nothing to do with a line.
 SAMPLE_CELLS = 0.5
 END_CELLS = 1.5  # A ridge fades over this length around the line's far end.
