@@ -87,6 +87,19 @@ def test_frames_that_build_on_damaged_data_are_bad(tmp_path):
     assert read(path)[0] == [None if 10 <= number < 2 * KEY_FRAME_PERIOD else number for number in range(COUNT)]
 
 
+def test_a_stream_that_lost_packets_on_the_air(tmp_path):
+    path = film(tmp_path / "drive.ts", numbered(), crf="10", **X264)
+    with av.open(str(path)) as container:
+        place = [packet.pos for packet in container.demux()][KEY_FRAME_PERIOD + 1]
+    data = path.read_bytes()
+    path.write_bytes(data[: place + 188] + data[place + 2 * 188 :])  # MPEG-TS comes in pieces of 188 bytes.
+    numbers, _, partial = read(path)
+    assert partial
+    assert None in numbers
+    assert not {*numbers} & {*range(KEY_FRAME_PERIOD + 1, 2 * KEY_FRAME_PERIOD)}
+    assert numbers[:5] + numbers[-4:] == [0, 1, 2, 3, 4, 16, 17, 18, 19]
+
+
 def test_a_phone_s_video_is_upright_and_its_title_may_be_in_any_encoding(tmp_path):
     picture = np.zeros((48, 64, 3), np.uint8)
     picture[:16, :16] = 255
@@ -109,7 +122,7 @@ def video_types():
     return store
 
 
-def video_bag(folder, kind, name, first=0):
+def video_bag(folder, kind, name, first=0, lost=None):
     """A stream's packets from `first` on, each stamped with its picture's number in seconds."""
     store, hevc = video_types(), "264" not in name
     path = film(folder / "stream.ts", numbered(), *(["libx265"] if hevc else []), **(X265 if hevc else X264))
@@ -117,6 +130,8 @@ def video_bag(folder, kind, name, first=0):
         camera, make = writer.add_connection("/video", kind, typestore=store), store.types
         packets = [packet for packet in container.demux() if packet.size]
         for index, packet in enumerate(packets[first:]):
+            if index == lost:
+                continue
             number = round(float((packet.pts - packets[0].pts) * packet.time_base) * 20)
             time, data = make["builtin_interfaces/msg/Time"](number, 0), np.frombuffer(bytes(packet), np.uint8)
             fields = {
@@ -143,6 +158,16 @@ def test_video_topics_even_if_recorded_between_key_frames(kind, name, first, tmp
     lost = KEY_FRAME_PERIOD - first if first else 0
     assert (numbers, partial) == ([None] * lost + [*range(first + lost, COUNT)], False)
     assert stamps[lost:] == [number * SECOND for number in numbers[lost:]]
+
+
+@pytest.mark.parametrize("name", ["h264", "h265"])
+def test_frames_that_build_on_a_message_that_the_recorder_lost_are_bad(name, tmp_path):
+    numbers, stamps, _ = read(video_bag(tmp_path, COMPRESSED, name, lost=KEY_FRAME_PERIOD + 1))
+    shown = {stamp // SECOND: number for stamp, number in zip(stamps, numbers, strict=True) if number is not None}
+    assert len(numbers) == COUNT - 1
+    assert all(number == own for own, number in shown.items())
+    assert shown.keys() >= {0, 1, 2, 3, 4, 16, 17, 18, 19}
+    assert not shown.keys() & {*range(KEY_FRAME_PERIOD + 1, 2 * KEY_FRAME_PERIOD)}
 
 
 def test_a_video_is_scored_with_tracking_through_node_and_library(perception, tmp_path):

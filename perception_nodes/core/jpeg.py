@@ -15,7 +15,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import product
 
-import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
@@ -73,7 +72,7 @@ def decode_jpeg(data: bytes, check_size: Callable[[int, int], None]) -> Image:
     if "exif" in picture.info and picture.getexif().get(EXIF_ORIENTATION, UPRIGHT) != UPRIGHT:
         picture = PIL.ImageOps.exif_transpose(picture)
     rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
-    return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+    return np.frombuffer(bytearray(rgb.tobytes("raw", "BGR")), np.uint8).reshape(rgb.height, rgb.width, 3)
 
 
 def _decode(data: bytes, layout: Layout, check_size: Callable[[int, int], None]) -> PIL.Image.Image:

@@ -46,6 +46,7 @@ class Bag:
         counts = self._storage.counts
         self.kinds = {channel.topic: kind_of(channel) for channel in counts}  # Such as sensor_msgs/msg/Image.
         self.topics = set(self.kinds)
+        self._descriptions: dict[str, str] = {}
         self.topic = self._choose(topic, preferred)
         self._codec = self._codec_of(self.topic)
         self.compressed = self.kinds[self.topic] == COMPRESSED and not self._codec
@@ -68,7 +69,10 @@ class Bag:
         raise PerceptionError(f"{self.path}: {problem}; choose with --topic from {', '.join(cameras or images)}")
 
     def _description(self, topic: str) -> str:
-        return next((description_of(message) for _, message in self._parsed(topic)), "")
+        """It is kept, because a bag that is compressed by file is unpacked for each look at it."""
+        if topic not in self._descriptions:
+            self._descriptions[topic] = next((description_of(message) for _, message in self._parsed(topic)), "")
+        return self._descriptions[topic]
 
     def _is_depth(self, topic: str) -> bool:
         description = self._description(topic)

@@ -10,9 +10,10 @@ from av.video.reformatter import VideoReformatter
 
 from perception_nodes.core.errors import BadFrameError
 from perception_nodes.core.images import check_size
+from perception_nodes.io.h264 import GapFinder
 from perception_nodes.io.messages import Header, VideoImage, header_of
 
-DAMAGED = "the video data is damaged"
+DAMAGED = "the video data is damaged, or a part of it is lost"
 NO_KEY_FRAME = "the key frame that this frame builds on was not recorded"
 
 
@@ -24,17 +25,29 @@ def decode_packets(
     So does each frame from there to the next key frame, because the decoder makes up what it has lost.
     """
     codec.thread_count, codec.options = 1, {"err_detect": "explode"}
-    damaged = False
+    # This is None while all is well, and otherwise has the `pts` of each packet since the damage.
+    since_damage: set[int | None] | None = None
     for packet in chain(packets, [None]):  # None brings out the frames that the decoder still holds.
-        try:
-            frames = codec.decode(packet)
-        except av.FFmpegError:
-            frames, damaged = [], True
-            if packet is not None:
-                yield packet.pts, None
-        for frame in frames:
-            damaged = frame.is_corrupt or (damaged and not frame.key_frame)
-            yield frame.pts, None if damaged else frame
+        frames = _frames_of(codec, packet)
+        if packet is not None and frames is None:
+            since_damage = set()
+            yield packet.pts, None
+        elif packet is not None and since_damage is not None:
+            since_damage.add(packet.pts)
+        for frame in frames or ():
+            if frame.is_corrupt:
+                since_damage = since_damage or set()
+            elif frame.key_frame and frame.pts in (since_damage or ()):  # One from before the damage mends nothing.
+                since_damage = None
+            yield frame.pts, frame if since_damage is None else None
+
+
+def _frames_of(codec: av.VideoCodecContext, packet: "av.Packet[Any] | None") -> list[av.VideoFrame] | None:
+    """None if the packet is damaged."""
+    try:
+        return None if packet is not None and packet.is_corrupt else codec.decode(packet)
+    except av.FFmpegError:
+        return None
 
 
 class Converter:
@@ -59,14 +72,15 @@ class Converter:
 def decode_topic(codec_name: str, messages: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, VideoImage]]:
     """A frame for each message of a video topic, with that message's header and time of recording."""
     waiting: dict[int | None, tuple[int, Header]] = {}
+    gaps = GapFinder()
 
     def packets() -> "Iterator[av.Packet[Any]]":
         for number, (recorded, message) in enumerate(messages):
             waiting[number] = recorded, header_of(message)
-            if len(message.data):  # An empty packet would end the stream.
-                packet: av.Packet[Any] = av.Packet(len(message.data))
-                packet.update(message.data.tobytes())
-                packet.pts = number
+            if data := message.data.tobytes():  # An empty packet would end the stream.
+                packet: av.Packet[Any] = av.Packet(len(data))
+                packet.update(data)
+                packet.pts, packet.is_corrupt = number, codec_name == "h264" and gaps.follows_a_gap(data)
                 yield packet
 
     def passed_over(before: int | None) -> Iterator[tuple[int, VideoImage]]:

@@ -20,6 +20,7 @@ from perception_nodes.io.recording import DEFAULT_RATE_HZ
 # These state their length before their frames. Others, such as MPEG-TS, are as long as what is there.
 PROMISING_FORMATS = {"avi", "matroska", "mov"}
 LENGTH_TOLERANCE_FRAMES = 1.5
+SOUND_DELAY_SECONDS = 0.05  # An audio codec adds up to this much to the length that a file states.
 TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw the letters of a text file.
 # A playlist may name files, but no addresses.
 OPENING: dict[str, Any] = {"container_options": {"protocol_whitelist": "file"}}
@@ -90,28 +91,29 @@ class Video:
 
 
 class _Packets:
-    """The whole packets of a file's video, and whether they were all that it should hold."""
+    """The packets of a file's video, and whether they were all that it should hold."""
 
     def __init__(self, container: InputContainer) -> None:
         self._container, self._stream = container, container.streams.video[0]
         self._count, self._broken = 0, False
-        self._reached_seconds = {"video": 0.0, "audio": 0.0}
+        self._reached_seconds = {self._stream.index: 0.0}  # This has an entry for each stream.
 
     def __iter__(self) -> "Iterator[av.Packet[Any]]":
+        broken: list[av.Packet[Any]] = []  # At the end of the file they are no frames, but where it was cut.
         try:
-            for packet in self._container.demux(self._stream, *self._container.streams.audio):
+            for packet in self._container.demux():
                 if not packet.size:
                     continue
-                if packet.is_corrupt:
-                    self._broken = True
-                    continue
-                kind = "video" if packet.stream_index == self._stream.index else "audio"
-                start = packet.dts if packet.pts is None else packet.pts
+                self._broken |= packet.is_corrupt
+                index, start = packet.stream_index, packet.dts if packet.pts is None else packet.pts
                 end = ((start or 0) + (packet.duration or 0)) * float(packet.time_base or 0)
-                self._reached_seconds[kind] = max(self._reached_seconds[kind], end)
-                if kind == "video":
+                self._reached_seconds[index] = max(self._reached_seconds.get(index, 0), end)
+                if index == self._stream.index and packet.is_corrupt:
+                    broken.append(packet)
+                elif index == self._stream.index:
                     self._count += 1
-                    yield packet
+                    yield from (*broken, packet)
+                    broken.clear()
         except av.FFmpegError:
             self._broken = True
 
@@ -122,7 +124,8 @@ class _Packets:
         # A whole file can have fewer packets than frames: AVI counts those that were dropped, and MP4 those that
         # an edit hides. So time decides. Matroska states only that of the longest stream.
         if ticks := stream.frames if "avi" in names else stream.duration:
-            promised, reached = ticks * float(stream.time_base or 0), self._reached_seconds["video"]
+            promised, reached = ticks * float(stream.time_base or 0), self._reached_seconds[stream.index]
         else:
             promised, reached = (self._container.duration or 0) / av.time_base, max(self._reached_seconds.values())
+            reached += SOUND_DELAY_SECONDS * bool(self._container.streams.audio)
         return bool(reached > promised - LENGTH_TOLERANCE_FRAMES * period_seconds)
