@@ -31,7 +31,7 @@ from perception_nodes.ros.settings import NodeSettings, RollSettings
 
 TICK_SECONDS = 0.1  # This often, the node looks at the camera's publishers and at the watchdog.
 DIAGNOSTICS_PERIOD_SECONDS = 1.0
-CAMERA_PATIENCE_SECONDS = 3.0  # After this long, a silent camera is worth a warning.
+CAMERA_PATIENCE_SECONDS = 3.0  # After this long, a camera that has yet to send is worth a warning.
 LOG_PERIOD_SECONDS = 5.0
 
 
@@ -250,7 +250,7 @@ class PerceptionNode(LifecycleNode, Generic[S, R]):
 
     def _report(self, now: float) -> None:
         camera = self._camera
-        patience = max(CAMERA_PATIENCE_SECONDS, self.settings.stale_after * self._ever_heard)
+        patience = self.settings.stale_after if self._ever_heard else CAMERA_PATIENCE_SECONDS
         if camera and now - self._heard > patience:
             message = camera.explain_silence()
             self.get_logger().warning(message, throttle_duration_sec=2 * LOG_PERIOD_SECONDS)
