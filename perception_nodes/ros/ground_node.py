@@ -12,9 +12,10 @@ from perception_nodes.core.detector import R, S
 from perception_nodes.core.ground import Ground
 from perception_nodes.core.mounting import MountingSettings
 from perception_nodes.ros.fence import FenceSettings, clearing_rays, fence, with_height
+from perception_nodes.ros.health import DIAGNOSTICS_PERIOD_SECONDS
 from perception_nodes.ros.markers import Drawing
 from perception_nodes.ros.messages import cloud_message
-from perception_nodes.ros.node import DIAGNOSTICS_PERIOD_SECONDS, PerceptionNode
+from perception_nodes.ros.node import PerceptionNode
 from perception_nodes.ros.outputs import Outputs, Summary
 
 STROKE_METRES = 0.08
