@@ -18,7 +18,10 @@ from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import grain
 from perception_nodes.data.synthetic.paint import colour
 from perception_nodes.lanes.geometry import ego_lane, positions
-from perception_nodes.training.augment import shrink
+from perception_nodes.rail.data.forks import forks
+from perception_nodes.rail.data.retouching import add_turnout
+from perception_nodes.rail.metrics import _switch_tallies
+from perception_nodes.training.augment import resizing_warp, shrink
 
 from helpers import detector, scene
 
@@ -109,6 +112,17 @@ def switch_on_plain_track(task, rng, image, label, safe):
     return any(switch.direction != "unknown" for switch in detector(task)(seen).switches)
 
 
+def stray_at_switch(task, rng, image, label, safe):
+    """A facing switch is built into plain track. It is wrong for the safe area to take the route that is not set."""
+    if len(label.tracks) > 1:
+        return None
+    image, label = cv2.resize(image, (960, 540)), label.warped(resizing_warp(label.size, (960, 540)))
+    add_turnout(rng, image, label, True, 2)
+    if not any(fork.blades_in_view for fork in forks(label)):
+        return None
+    return _switch_tallies([], safe_mask(task, image), label)["switches_overrun"][0]
+
+
 # Each kind has the tasks whose frames it starts from.
 KINDS = {
     "covered lens": (partial(hidden, covers.cover), ("lanes", "edges", "rail")),
@@ -118,6 +132,7 @@ KINDS = {
     "worn line": (worn_line, ("lanes",)),
     "road as a track": (road_as_track, ("lanes",)),
     "switch on plain track": (switch_on_plain_track, ("rail",)),
+    "stray at a switch": (stray_at_switch, ("rail",)),
 }
 
 

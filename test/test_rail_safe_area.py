@@ -5,8 +5,9 @@ import pytest
 
 from perception_nodes import RailDetector
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.rail.routing import set_route, shows_one_route
-from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS
+from perception_nodes.rail.geometry import TrackMap
+from perception_nodes.rail.routing import Router, set_route, shows_one_route
+from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS, safe_part
 
 from exact import with_exact_maps
 
@@ -137,3 +138,21 @@ def test_a_track_needs_both_its_rails(side, detect):
     maps = straight_track()
     maps["rails"][side] = 0
     assert detect(maps).status == "nothing_found"
+
+
+@pytest.mark.parametrize("direction", ["left", "right"])
+def test_over_a_switch_the_area_keeps_clear_of_the_inner_rail(direction):
+    reachable = straight_track()["reachable"]
+    rows = np.arange(100, 60, -1.0)
+    parting = Corridor(rows, MIDDLE - half_gauge(rows) - 0.4 * (100 - rows), MIDDLE + half_gauge(rows))
+    reachable = np.maximum(reachable, parting.coverage(GRID))
+    reachable[:61] = 0
+    forked, nothing, tracks = parting.coverage(GRID), np.zeros(GRID[::-1], bool), TrackMap(reachable)
+    gauge = np.poly1d([0.6, -0.6 * HORIZON])
+    inner_rails = Corridor(rows, parting.left + gauge(rows) - 1, parting.left + gauge(rows) + 1).coverage(GRID)
+    route = Router(tracks, forked, straight_track()["rails"] + inner_rails, 0.5).follow(
+        tracks.first(), lambda _: direction
+    )
+    safe, _ = safe_part(route, reachable, nothing, nothing, 0.2)
+    kept_clear = [safe.left[-1] - route.way.left[-1], route.way.right[-1] - safe.right[-1]]
+    assert kept_clear == pytest.approx([0, 2.5] if direction == "left" else [2.5, 0])

@@ -173,16 +173,16 @@ def test_a_switch_is_tracked_through_dropouts_until_it_is_passed():
         assert not tracker.switches(TRACK, (1280, 720))
 
 
-def test_a_switch_needs_two_signs_and_on_another_switch_its_blades():
+def test_a_switch_is_reported_if_its_blades_are_read_or_the_maps_are_plain():
     def reported(*sightings):
         tracker = SwitchTracker(0.95)
         for each in sightings:
             tracker.sight(*each)
         return len(tracker.switches(TRACK, (1280, 720)))
 
-    for certain, divides, blades in product((False, True), repeat=3):
-        expected = certain + divides + blades >= 2
-        assert reported((sighting(False, certain, divides), 60, RIGHT if blades else NONE)) == expected
+    for certain, divides in product((False, True), repeat=2):
+        found = [reported((sighting(False, certain, divides), 60, x)) for x in (NONE, np.array([0, 0.96, 0]), RIGHT)]
+        assert found == [certain and divides, divides, True]
     beneath = sighting(passed=True), 215, RIGHT
     assert [reported(beneath, (sighting(), 60, blades)) for blades in (NONE, LEFT)] == [1, 2]
 

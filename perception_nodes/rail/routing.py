@@ -19,6 +19,7 @@ TOE_SHARE_OF_PEAK = 0.6  # The toe lies where the switch score has risen to this
 CLOSE_SPAN_GAUGES = 1.4  # Within this span, each route is less than a fifth of a gauge from the middle of both.
 MAX_SPAN_GAUGES = 2.4  # Two routes that overlap span at most two gauges, so more means a third route.
 MAX_NARROWING_GAUGES = 0.25
+MAX_GAUGE_ERROR_CELLS = 2.5  # The fitted gauge is right at the toe, and up to this much too wide at the frog.
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ class Route:
 
     way: Corridor = field(default_factory=lambda: Corridor(*np.zeros((3, 0))))
     doubt: Array = field(default_factory=lambda: np.zeros(0))
+    sure: Corridor = field(default_factory=lambda: Corridor(*np.zeros((3, 0))))  # This leaves out a rail's error.
     begins_on_switch: bool = False
 
-    def extend(self, way: Corridor, doubt: Array | float) -> None:
-        self.way += way
+    def extend(self, way: Corridor, doubt: Array | float, sure: Corridor | None = None) -> None:
+        self.way, self.sure = self.way + way, self.sure + (sure or way)
         self.doubt = np.concatenate([self.doubt, np.broadcast_to(doubt, len(way))])
 
     def clear_last_doubt(self) -> None:
@@ -77,7 +79,8 @@ class Router:
                 route.extend(midway.until(both.widths / midway.widths > CLOSE_SPAN_GAUGES), 1)
                 break
             route.clear_last_doubt()
-            route.extend(taken := set_route(both, midway.widths, direction), 0)
+            taken = set_route(both, midway.widths, direction)
+            route.extend(taken, 0, clear_of_other_route(taken, direction))
             if len(taken) < len(both) or len(stretch.heads) != 2:
                 break
             stretch = self.tracks.branch(stretch, direction == "right")
@@ -123,3 +126,11 @@ def set_route(both: Corridor, gauge: Array, direction: str) -> Corridor:
     # Where the span narrows, one route has been lost from the map, and it may be ours.
     route_lost = span < np.maximum.accumulate(span) - MAX_NARROWING_GAUGES
     return Corridor(both.rows, *sides).until(route_lost | (span > MAX_SPAN_GAUGES))
+
+
+def clear_of_other_route(taken: Corridor, direction: str) -> Corridor:
+    """The part of the set route that is on it even if its inner rail was placed too far in."""
+    error = np.minimum(np.linspace(0, MAX_GAUGE_ERROR_CELLS, len(taken)), taken.widths / 2)
+    return Corridor(
+        taken.rows, taken.left + error * (direction == "right"), taken.right - error * (direction == "left")
+    )

@@ -69,10 +69,10 @@ def safe_part(route: Route, reachable: Mask, blocked: Mask, unseen: Mask, max_do
     """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named."""
     track = route.way
     parts: dict[Cause, Corridor] = {
-        "range": within_sight(track),
+        "range": within_sight(route.sure),
         "unseen": before(track, unseen),
         "obstacle": min(before(track, blocked), before_gap(track, reachable), key=len),
         "switch": before_unread_switch(route, max_doubt),
     }
     cause = min(parts, key=lambda cause: len(parts[cause]))
-    return parts[cause], cause
+    return route.sure[: len(parts[cause])], cause

@@ -9,7 +9,7 @@ from perception_nodes.core.settings import ModelSettings
 from perception_nodes.rail.switch_patches import CLASSES, MIN_GAUGE_PIXELS, cut_patch
 
 SWITCHES = "switches"  # The classifier's model files name this as their task.
-LOOK_GAUGES = (1.25, 1.0, 1.6, 0.78, 2.0)  # The maps tend to place the toe too far, so the first look is nearer.
+LOOK_GAUGES = (1.25, 1.0, 1.6, 0.78, 2.0, 0.6)  # The maps tend to place the toe too far, so the first look is nearer.
 NO_BLADES = CLASSES.index("none")
 MAX_NO_BLADES_PROBABILITY = 0.02
 

@@ -19,6 +19,7 @@ from perception_nodes.rail.switch_evidence import Evidence
 MAX_UNSEEN_SECONDS = 0.35  # After longer, a switch in the same place may be the next one.
 GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switch's toe changes by such a factor.
 SMOOTHING_SECONDS = 0.15
+MIN_BLADES_ALONE_CONFIDENCE = 0.99  # Blades are sometimes imagined on plain track, where the map shows one route.
 BOX_GAUGES = np.array([[-0.75, -0.5], [0.75, 0.125]])  # These are two corners of a switch's box, from its toe.
 
 
@@ -31,6 +32,7 @@ class TrackedSwitch:
     odds: float = 0.0  # These are the log-odds of right.
     unseen_seconds: float = 0.0
     passed: bool = False  # Its toe has gone below the picture, and the train is on it or about to be.
+    divides: bool = False  # The map has shown both its routes.
     confirmed: bool = False  # Otherwise it may be a trailing switch or guard rails.
     may_be_frog: bool = False  # It came into sight while the train was on another switch.
 
@@ -59,13 +61,13 @@ class SwitchTracker:
         switch.passed |= sighting.passed
         switch.odds = switch.evidence.weigh(probabilities, switch.passed, switch.unseen_seconds)
         switch.gauge, switch.unseen_seconds = gauge, 0.0
-        # Each of the three signs is sometimes imagined on plain track, so a switch needs two of them.
-        is_read = self.direction(switch) != "unknown"
-        switch.confirmed |= sighting.certain + sighting.divides + is_read >= 2 and (is_read or not switch.may_be_frog)
+        switch.divides |= sighting.divides
+        plain_in_maps = sighting.certain and sighting.divides and not switch.may_be_frog
+        switch.confirmed |= plain_in_maps or self.direction(switch) != "unknown"
         return switch
 
     def direction(self, switch: TrackedSwitch) -> Direction:
-        if _confidence(switch) < self._min_confidence:
+        if _confidence(switch) < max(self._min_confidence, 0 if switch.divides else MIN_BLADES_ALONE_CONFIDENCE):
             return "unknown"
         return "right" if switch.odds > 0 else "left"
 
