@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from perception_nodes.core.arrays import IGNORE, OBSTACLE, SKY, Array, Image, Mask, Points, size_of
+from perception_nodes.core.arrays import IGNORE, NOT_SKY, OBSTACLE, SKY, Array, Image, Mask, Points, size_of
 from perception_nodes.core.polylines import between, draw_line, fixed_point, rescale
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.paint import blend, colour
+from perception_nodes.data.synthetic.paint import blend, colour, noise, paste
 from perception_nodes.edges.labels import Label
 
 OVERSAMPLING = 4
 THIN_PIXELS = 2.5  # Anything thinner has one edge, not two.
+IN_FRONT_RATIO = 0.85
 
 
 def cover(polygons: list[Points], like: Array) -> Mask:
@@ -30,11 +31,20 @@ def cover(polygons: list[Points], like: Array) -> Mask:
     return alpha
 
 
+def _put_in_front(label: Label, covered: Mask) -> None:
+    """A thing is nearer than all that it hides. Against nothing but sky, its depth is unknown."""
+    if label.depth is not None:
+        hidden = label.depth[covered]
+        hidden = hidden[hidden > 0]
+        label.depth[covered] = IN_FRONT_RATIO * np.percentile(hidden, 3) if len(hidden) else np.nan
+
+
 def lay(image: Image, label: Label, paint: Array, alpha: Mask, kind: int = OBSTACLE) -> None:
     """Paint a solid object. It hides the edges behind it and adds its own outline."""
     blend(image, paint, alpha)
     solid = (alpha > 0.4).view(np.uint8)
     label.space[alpha > 0.25] = kind
+    _put_in_front(label, alpha > 0.25)
     label.share[solid > 0] = 0
     label.share[solid > cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))] = 255
 
@@ -73,6 +83,7 @@ def wires(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> Non
         return
     blend(image, paint, alpha)
     label.space[alpha > 0.15] = OBSTACLE
+    _put_in_front(label, alpha > 0.15)
     for line in lines:
         draw_line(label.share, line, 255, 1)
 
@@ -91,6 +102,18 @@ def pole(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> None
     lay(image, label, vivid if rng.random() < 0.3 else muted, cover(parts, image))
 
 
+def column(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+    """A thick pole or a trunk of any colour, which stands anywhere in the lower half."""
+    width, height = size_of(image)
+    foot = rng.uniform((0, 0.55), (1, 1.3)) * (width, height)
+    top = np.array([foot[0] + rng.normal(0, 0.04) * height, height * rng.uniform(-0.6, 0.3)])
+    thickness = np.exp(rng.uniform(np.log(0.015), np.log(0.18))) * width
+    paint = colour(rng, 25, 230, rng.choice([0.05, 0.5]))
+    if rng.random() < 0.3:
+        paint = cv2.resize(assets.texture(rng), (width, height))
+    lay(image, label, paint, cv2.blur(cover([_ribbon(np.array([foot, top]), thickness)], image), (2, 1)))
+
+
 def aircraft(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> None:
     """A fixed-wing aircraft, a multirotor or a balloon."""
     width, height = size_of(image)
@@ -107,6 +130,39 @@ def aircraft(rng: Generator, image: Image, label: Label, shift: float = 0.0) -> 
     lay(image, label, _contrasting(rng, image, centre[None]), cover([s @ turn + centre for s in shapes], image))
 
 
+def cutout(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+    """Something of any kind, in front of what the picture shows."""
+    (x, y), height = rng.uniform((0, 0.45), (1, 1.2)) * size_of(image), rng.uniform(0.15, 0.8) * len(image)
+    kind = str(rng.choice(["things", "things", "people", "vehicles"]))
+    covered = paste(image, assets.cutout(rng, kind), (x, y), height)
+    label.space[covered], label.share[covered], label.partial = OBSTACLE, 0, True
+    _put_in_front(label, covered)
+
+
+def burn_out(rng: Generator, image: Image, label: Label) -> None:
+    """Expose for the ground, so that the sky turns white and its light bleeds over what stands before it."""
+    sky = (label.space == SKY).astype(np.float32)
+    glare = cv2.blur(sky, (int(rng.integers(3, 25)),) * 2) * rng.uniform(0, 0.5)
+    brighter = cv2.convertScaleAbs(image, alpha=rng.uniform(1.3, 3.0))
+    blend(image, brighter, np.maximum(cv2.blur(sky, (3, 3)), glare))
+
+
+def cover_lens(rng: Generator, image: Image, label: Label) -> None:
+    """Tape, a finger or dirt: a plain patch that reaches in from the border, too near to be in focus."""
+    width, height = size_of(image)
+    coarse = np.mgrid[-1 : 1 : height // 8 * 1j, -1 : 1 : width // 8 * 1j].astype(np.float32)
+    turn = rng.choice([rng.uniform(0, 2 * np.pi), np.pi / 2 * rng.integers(4), np.pi])
+    inside = np.cos(turn) * coarse[0] + np.sin(turn) * coarse[1] - rng.uniform(-0.2, 0.7)
+    inside += rng.choice([0, 0.25]) * noise(rng, size_of(inside), width / 20, 1)
+    alpha = np.clip(cv2.resize(inside.astype(np.float32), (width, height)) / rng.uniform(0.005, 0.15) + 0.5, 0, 1)
+    blend(image, colour(rng, 5, 225, rng.choice([0, 0.05, 0.25])), alpha)
+    label.space[alpha > 0.2] = IGNORE
+    label.space[alpha > 0.6] = NOT_SKY
+    label.share[alpha > 0.2], label.partial = 0, True
+    if label.depth is not None:
+        label.depth[alpha > 0.2] = np.nan
+
+
 def scatter(rng: Generator, image: Image, label: Label, chance: float, shift: float = 0.0) -> None:
     """Add each kind of hazard with this chance. `shift` is the camera's sideways travel in pixels."""
     for hazard in (aircraft, aircraft, pole, wires):
@@ -117,7 +173,15 @@ def scatter(rng: Generator, image: Image, label: Label, chance: float, shift: fl
 def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     """Augment any labelled picture, in place."""
     _doubt_specks(image, label)
-    scatter(rng, image, label, 0.3 if (label.space == SKY).any() else 0.04)
+    has_sky = (label.space == SKY).any()
+    if has_sky and rng.random() < 0.3:
+        burn_out(rng, image, label)
+    if label.depth is not None and rng.random() < 0.45:
+        for _ in range(rng.integers(1, 3)):
+            (cutout if rng.random() < 0.55 else column)(rng, assets, image, label)
+    scatter(rng, image, label, 0.3 if has_sky else 0.04)
+    if rng.random() < (0.08 if has_sky else 0.01):
+        cover_lens(rng, image, label)
 
 
 def _doubt_specks(image: Image, label: Label) -> None:

@@ -1,4 +1,4 @@
-"""Rendered views from a UAV with exact labels: open country, and places with no way out."""
+"""Rendered views from a UAV with exact labels: open country, places with no way out, and 3-D worlds."""
 
 import cv2
 import numpy as np
@@ -9,15 +9,24 @@ from perception_nodes.data.synthetic.assets import TILE, Assets, grain, sky
 from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint
 from perception_nodes.data.synthetic.paint import blend, colour, noise, shade, through_lens
 from perception_nodes.edges.data.augmentation import cover, lay, scatter
+from perception_nodes.edges.data.views import random_view
+from perception_nodes.edges.data.world import course, hall
 from perception_nodes.edges.labels import Label
 
 METRES_A_SECOND = 6.0
 PAN_WIDTHS_A_SECOND = 0.03
+# From this seed on, every second scene is a 3-D world with depth. Training draws such seeds, and so keeps nearness.
+FIRST_WORLD_SEED = 1_000_000
+HALL_METRES_A_SECOND = 0.5
 
 
 def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Image, Label]:
     """One seed is one flight; `time` is seconds into it."""
     rng = np.random.default_rng(seed)
+    if seed >= FIRST_WORLD_SEED and seed % 2:
+        build, speed = (course, METRES_A_SECOND) if rng.random() < 0.55 else (hall, HALL_METRES_A_SECOND)
+        seen = random_view(rng, build(seed, assets), size, speed * time)
+        return through_lens(rng, seen.image), seen.label()
     blank = np.zeros(size[::-1], np.uint8)
     # Photographs bring edges of their own, which nobody has labelled.
     label = Label(blank.copy(), blank.copy(), [], partial=bool(assets.photos))
@@ -109,7 +118,7 @@ def _enclosure(rng: Generator, assets: Assets, label: Label, time: float) -> Ima
                 shade(surface, np.full((1, 1), rng.uniform(0.3, 0.8)))
                 if rng.random() < 0.6:
                     _floor(rng, surface, label, _facade(rng, assets, (TILE, TILE), True), 0, (0.8, 2))
-            lay(image, label, surface, cover([np.array(outline)], image))
+            lay(image, label, surface, cover([np.array(outline)], image), GROUND if edge > 0 else OBSTACLE)
     for _ in range(rng.choice([0, 1, 2, 5])):  # These are doors, pictures and furniture.
         low, extent = rng.uniform((0, 0.1), (0.9, 0.8)) * label.size, rng.uniform(0.05, (0.3, 0.6)) * label.size
         box = low - (PAN_WIDTHS_A_SECOND * width * time, 0) + extent * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
