@@ -7,6 +7,10 @@
     backend: "onnxruntime"
     # CPU threads for the network. (1 to 64)
     threads: 1
+    # With depth: metres by which the heading must miss a thing. (0.01 to 100)
+    vehicle_radius: 0.4
+    # Without depth: radians by which the heading must miss a thing that is near. (0.01 to 0.5)
+    heading_clearance: 0.09
     # Weight of Otsu's threshold in the edge threshold. (0 to 2)
     otsu_weight: 0.5
     # Weight of the strongest edge in the edge threshold. (0 to 1)
@@ -23,6 +27,8 @@
     settle_frames: 3
     # With depth: metres beyond which all is free. Keep it within the depth camera's reach. (0.1 to 1000)
     free_range: 5.0
+    # With depth: metres that its camera can measure. An image beyond them is in the wrong unit. (1 to 100000)
+    depth_reach: 65.0
     # With depth: count open sky as free where there is no reading.
     sky_fills_depth: false
     # Configure and activate at start, without a lifecycle manager.
@@ -41,3 +47,5 @@
     scan_frame: "camera_link"
     # Metres: the scan covers a slab this high, centred on the camera. (0.01 to 1000)
     scan_height: 1.0
+    # The scan follows REP 103 and 117, or is as MAVROS and PX4 read it. (ros, mavros)
+    scan_format: "ros"

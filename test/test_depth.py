@@ -1,5 +1,6 @@
 """The edge detector's space map, and what a depth image adds."""
 
+import struct
 from types import SimpleNamespace
 
 import cv2
@@ -10,7 +11,7 @@ from perception_nodes import EdgeDetector, PerceptionError
 from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY
 from perception_nodes.core.camera import Lens
 from perception_nodes.core.polylines import polygon_mask
-from perception_nodes.edges.depth import NO_READINGS, decode_depth, least_in_cells
+from perception_nodes.edges.depth import NO_READINGS, decode_depth, least_in_cells, wrong_unit
 from perception_nodes.edges.scan import ScanSettings, scan
 
 from helpers import detector, is_simple, scene
@@ -112,7 +113,7 @@ def test_a_missing_reading_is_never_clear(value):
     result = detector("edges")(image, depth=np.full(SIZE[::-1], value))
     assert not len(result.safe_area)
     assert np.isnan([*scan(result, LENS).ranges, *(obstacle.distance for obstacle in result.obstacles)]).all()
-    depth = np.full(SIZE[::-1], 9000, value.dtype)
+    depth = np.full(SIZE[::-1], 9000 if value.dtype.kind == "u" else 9, value.dtype)
     before = scan(detector("edges")(room(), depth=depth), LENS).ranges
     depth[180, 300] = value
     result = detector("edges")(room(), depth=depth)
@@ -167,9 +168,11 @@ def test_what_is_not_an_aligned_depth_image_is_refused(depth):
         detector("edges")(room(), depth=depth)
 
 
-@pytest.mark.parametrize(("encoding", "kind"), [("16UC1", "<u2"), ("16UC1", ">u2"), ("32FC1", "<f4"), ("32FC1", ">f4")])
+@pytest.mark.parametrize(
+    ("encoding", "kind"), [("mono16", "<u2"), ("16UC1", ">u2"), ("32FC1", "<f4"), ("32FC1", ">f4")]
+)
 def test_depth_messages_with_padding_in_either_byte_order(encoding, kind):
-    padded = np.full((360, 643), 9000 if encoding == "16UC1" else 9, kind)
+    padded = np.full((360, 643), 9 if encoding == "32FC1" else 9000, kind)
     padded[:, :100] = padded[0, 0] / 3
     fields = {"width": 640, "height": 360, "step": padded.strides[0], "data": padded.tobytes()}
     fields |= {"encoding": encoding, "is_bigendian": kind[0] == ">"}
@@ -177,3 +180,93 @@ def test_depth_messages_with_padding_in_either_byte_order(encoding, kind):
     for change in {"data": b"short"}, {"step": 640}, {"encoding": "bgr8"}, {"height": 0}:
         with pytest.raises(PerceptionError):
             decode_depth(SimpleNamespace(**fields | change))
+
+
+def compressed_depth(depth, description):
+    """As compressed_depth_image_transport encodes it, with its default greatest depth and quantisation."""
+    scale, values = 100.0 * 101, depth
+    offset = 1 - scale / 10
+    if depth.dtype.kind == "f":
+        values = np.where(depth < 10, scale / depth + offset, 0).astype(np.uint16)
+    data = struct.pack("<iff", 0, scale, offset) + cv2.imencode(".png", values)[1].tobytes()
+    return SimpleNamespace(format=description, data=data)
+
+
+def test_compressed_depth_is_never_farther_than_it_was():
+    metres = np.random.default_rng(0).uniform(0.3, 12, (36, 64)).astype(np.float32)
+    metres[0] = np.nan
+    found, known = decode_depth(compressed_depth(metres, "32FC1; compressedDepth png")), metres < 10
+    assert np.array_equal(np.isfinite(found), known)
+    assert (found[known] <= metres[known] + 1e-5).all()
+    assert found[known] == pytest.approx(metres[known], abs=0.011)
+    millimetres = (np.nan_to_num(metres) * 1000).astype(np.uint16)
+    for description in "16UC1; compressedDepth png", "16UC1; compressedDepth", "mono16; compressedDepth png":
+        assert np.array_equal(decode_depth(compressed_depth(millimetres, description)), millimetres)
+
+
+@pytest.mark.parametrize("description", ["16UC1; compressedDepth rvl", "16UC1; jpeg compressed mono8", "png"])
+def test_other_compressed_depth_is_refused_by_name(description):
+    with pytest.raises(PerceptionError, match=description):
+        decode_depth(compressed_depth(far().astype(np.uint16), description))
+
+
+def test_damaged_compressed_depth_is_refused():
+    whole = compressed_depth(far(), "32FC1; compressedDepth png")
+    for data in b"", whole.data[:12], whole.data[:60], whole.data[:12] + cv2.imencode(".png", room())[1].tobytes():
+        with pytest.raises(PerceptionError):
+            decode_depth(SimpleNamespace(format=whole.format, data=data))
+
+
+def random_depth(rng):
+    """Metres of a sloping floor and a few boxes, with holes and stray readings."""
+    depth = np.geomspace(rng.uniform(3, 40), rng.uniform(0.3, 3), 90, dtype=np.float32)[:, None].repeat(160, 1)
+    for x, y in rng.integers(0, (140, 70), (4, 2)):
+        depth[y : y + rng.integers(60), x : x + rng.integers(60)] = rng.choice(
+            [rng.uniform(0.1, 20), 0, np.nan, np.inf]
+        )
+    depth[rng.random(depth.shape) < 0.02] = 0.001
+    return depth
+
+
+def test_depth_in_the_wrong_unit_is_named_and_right_depth_is_not():
+    for depth in (random_depth(np.random.default_rng(seed)) for seed in range(200)):
+        whole = np.nan_to_num(depth, posinf=0)
+        assert "millimetres sent as 32FC1" in wrong_unit(1000 * depth, 65)
+        assert not wrong_unit(depth, 65)
+        assert not wrong_unit((1000 * whole).astype(np.uint16), 65)
+    assert "metres sent as 16UC1" in wrong_unit(far().astype(np.uint16), 65)
+
+
+def as_px4_reads(found):
+    """Centimetres for each 10 degrees clockwise, and the greatest range, after MAVROS's and PX4's arithmetic."""
+    assert len(found.ranges) <= 72
+    centimetres = np.float32(found.ranges) * np.float32(100)
+    sent = np.where((centimetres >= 0) & (centimetres < 65535), centimetres, 65535).astype(int)
+    increment, offset = np.degrees(np.float32([found.angle_increment, found.angle_min]))
+    indices = np.ceil((np.arange(0, 360, 10, dtype=np.float32) - offset) % 360 / increment).astype(int)
+    return sent[indices], int(np.float32(found.range_max) * 100)
+
+
+def test_px4_finds_each_post_on_its_own_side():
+    rng, blank, settings = (
+        np.random.default_rng(0),
+        np.full((360, 640, 3), 200, np.uint8),
+        ScanSettings(scan_format="mavros"),
+    )
+    for column, metres in zip(rng.integers(0, 640, 100), rng.uniform(0.3, 3.5, 100), strict=True):
+        depth = far()
+        depth[:, column] = metres
+        read, greatest = as_px4_reads(scan(detector("edges")(blank, depth=depth), LENS, settings))
+        to_the_right = np.arctan((column - 319.5) / 400)
+        sector = round(np.degrees(to_the_right) / 10)
+        assert read[sector] == pytest.approx(100 * metres / np.cos(to_the_right), abs=3)
+        assert greatest == 500
+        assert all(read[other] == greatest + 1 for other in range(-3, 4) if abs(other - sector) > 1)
+        assert (read[5:-4] == 65535).all()
+
+
+def test_px4_tells_too_near_and_unknown_from_clear():
+    depth = far()
+    depth[:, 319], depth[:, 460] = -np.inf, np.nan
+    read, _ = as_px4_reads(scan(detector("edges")(room(), depth=depth), LENS, ScanSettings(scan_format="mavros")))
+    assert read[:3].tolist() == [6, 501, 65535]

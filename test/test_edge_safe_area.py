@@ -1,5 +1,6 @@
 """Each rule of the safe directions, on exact maps. Each test fails if its rule is taken out."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -71,7 +72,7 @@ def test_a_wire_that_fades_goes_on(safe):
 
 def test_a_narrow_strip_is_no_way_through(safe):
     sky = open_sky()
-    sky[16:] = 0
+    sky[10:] = 0
     assert not safe(sky).any()
 
 
@@ -116,3 +117,17 @@ def test_no_sky_is_trusted_through_a_wet_lens(safe):
     drop[26:30, 10:14] = 1
     assert safe(open_sky(), covered=drop).any()
     assert not safe(open_sky(), covered=drop, wet=True).any()
+
+
+def test_millimetres_sent_as_metres_are_unknown_with_the_cause():
+    run, rng, sky = with_exact_maps(EdgeDetector()), np.random.default_rng(0), open_sky()
+    outputs = {"strength": np.ones((1, HEIGHT, WIDTH), np.float32), "space": np.array([1 - sky, sky, 0 * sky])}
+    image = picture()
+    for _ in range(100):
+        depth = cv2.resize(np.float32(rng.uniform(0.2, rng.uniform(1, 20), (4, 6))), (120, 80))
+        result = run(outputs, None, image, depth=1000 * depth)
+        assert (len(result.safe_area), result.limit.cause, result.depth) == (0, "unseen", None)
+        assert "millimetres sent as 32FC1" in result.reason
+    assert len(
+        with_exact_maps(EdgeDetector(depth_reach=2000.0))(outputs, None, image, depth=0 * depth + 1500).safe_area
+    )

@@ -126,7 +126,8 @@ def test_depth_comes_and_goes(sandbox):
     assert "2.0 m" in [marker.text for marker in rig.answer(topic="markers").markers]
 
     rig.send = send_picture
-    assert np.isnan(rig.answer(topic="scan").ranges).all()
+    rig.send(rig.frame())
+    rig.wait(lambda: rig.heard["scan"] and np.isnan(rig.heard["scan"][-1].ranges).all())
     rig.heard["scan"].clear()
     assert not rig.answer().safe_area  # though the sky is as open as at first
     assert not rig.answer(topic="metres").valid
@@ -136,7 +137,7 @@ def test_depth_comes_and_goes(sandbox):
     rig.send, message.encoding = send_both, "mono8"
     for _ in range(3):
         assert not rig.answer().safe_area
-    rig.diagnosis(DiagnosticStatus.ERROR, "must be 16UC1 or 32FC1")
+    rig.diagnosis(DiagnosticStatus.ERROR, "must be 16UC1, mono16 or 32FC1")
 
 
 def latch(sandbox, topic, message):

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask, Points
+from perception_nodes.core.arrays import Mask, Points
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.runs import Run, row_runs
 
 MIN_OPENING_CELLS = 2  # Neighbouring rows of the safe area must share this many cells.
-MAX_OBSTACLES = 64
 
 
 class Chain(NamedTuple):
@@ -72,31 +71,6 @@ def _staircase(x: Points, rows: Points, inner: np.ufunc) -> Points:
     points = np.column_stack([np.repeat(shared, 2), np.column_stack([rows[:-1], rows[1:]]).ravel()])
     moved = np.repeat(np.diff(shared) != 0, 2)
     return np.asarray(points[np.concatenate([[True], moved, [True]])])
-
-
-def outlines(obstacle: Mask) -> list[Points]:
-    """The outer outline of each obstacle, the largest first."""
-    # Doubling gives a wire one cell wide an outline with an inside.
-    doubled = cv2.resize(obstacle.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    outer = [contour for index, contour in enumerate(contours) if hierarchy[0, index, 3] < 0]
-    found = []
-    for contour in sorted(outer, key=cv2.contourArea, reverse=True)[:MAX_OBSTACLES]:
-        simpler = cv2.approxPolyDP(contour, 1.5, True)
-        found.append((simpler if len(simpler) >= 3 else contour)[:, 0] / 2 - 0.25)
-    return found
-
-
-def outlines_with_least(obstacle: Mask, values: Array) -> list[tuple[Points, float]]:
-    """Each obstacle's outline, and the least of `values` on it."""
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(obstacle.view(np.uint8))
-    found = []
-    for outline in outlines(obstacle):
-        label = labels[round(outline[0, 1]), round(outline[0, 0])]
-        x, y, width, height = boxes[label, :4]
-        box = np.s_[y : y + height, x : x + width]
-        found.append((outline, float(values[box][labels[box] == label].min())))
-    return found
 
 
 def thin_gaps(mask: Mask, width: int) -> Mask:

@@ -20,7 +20,7 @@ from perception_nodes.edges.labels import Label
 from perception_nodes.edges.matching import Matcher, thin
 from perception_nodes.edges.thinning import suppress_non_maxima
 
-HEADLINES: tuple[str, ...] = ("ods", "safe_coverage", "mask_recall")
+HEADLINES: tuple[str, ...] = ("ods", "safe_coverage", "mask_recall", "nearness_order")
 MEANINGS = {
     "ods": "Boundary F-measure of the strength map, at the best threshold for the set.",
     "ois": "Boundary F-measure at the best threshold for each frame.",
@@ -31,7 +31,9 @@ MEANINGS = {
     "safe_coverage": "Share of the largest patch of sky that is in the safe area, averaged over frames.",
     **BOTH_SIDES_MEANINGS,
     "outline_iou": "IoU of what the obstacle outlines enclose with the labelled obstacles.",
+    "nearness_order": "Share of pixel pairs whose depths differ by a quarter that nearness puts in the right order.",
 }
+DEPTH_PAIRS, MIN_DEPTH_RATIO = 20_000, 1.25
 MAX_OVERLAP_SHARE = 0.005  # Labels are coarse along the skyline, so this share of a safe area may lie beyond it.
 MIN_OPEN_SKY_SHARE = 0.05  # A smaller share of the picture is no way through, and missing it is no false stop.
 THRESHOLDS = np.arange(1, 10) / 10
@@ -64,6 +66,9 @@ def score(output: Output, label: Label) -> Tallies:
         # Where only some objects are outlined, another edge is not a mistake.
         if not label.partial:
             tallies |= {"mask": counts, **boundary_tallies(suppress_non_maxima(output.maps["strength"]), matcher)}
+    # A model without nearness gives none, or through a node an empty one.
+    if label.depth is not None and np.size(output.maps.get("nearness", ())):
+        tallies["nearness_order"] = per_frame(_ordered_pairs(output.maps["nearness"], label.depth))
     known = label.space != IGNORE
     if known.any():
         safe, sky = output.safe_mask(label.size), label.space == SKY
@@ -77,6 +82,13 @@ def score(output: Output, label: Label) -> Tallies:
                 inside |= polygon_mask(from_json(obstacle["outline"]), label.size)
             tallies["outline_iou"] = iou(inside & known, label.space == OBSTACLE)
     return tallies
+
+
+def _ordered_pairs(nearness: Mask, depth: Array) -> Array:
+    """A tie counts as wrong."""
+    nearness, depth = nearness[depth > 0], depth[depth > 0]
+    near, far = np.random.default_rng(0).integers(len(depth) or 1, size=(2, DEPTH_PAIRS if len(depth) else 0))
+    return share(nearness[near] > nearness[far], depth[far] >= MIN_DEPTH_RATIO * depth[near])
 
 
 def _largest(mask: Mask) -> Mask:

@@ -20,9 +20,12 @@ SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or
 MIN_SPECK_GREY_LEVELS = 14
 MIN_SPECK_TO_NOISE_RATIO = 5.0
 MIN_SPECK_SCORE_DIP = 0.12
-MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 20, 4
+WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
+MIN_SKY_SCORE_AT_WIRE = 0.9
+WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
+MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 30, 4
 MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
-MIN_RADIUS_SHARE = 0.035  # This is a share of the picture's diagonal.
+MIN_RADIUS_SHARE = 0.015  # This is a share of the picture's diagonal.
 MIN_MEAN_SCORE = 0.95
 
 
@@ -55,23 +58,28 @@ def specks(sky: Sky, image: Image) -> Mask:
     return np.asarray(contrast > max(MIN_SPECK_GREY_LEVELS, MIN_SPECK_TO_NOISE_RATIO * noise))
 
 
-def continued_wires(sky: Sky, free: Mask) -> Mask:
-    """A wire can fade into a sky of its own brightness, so each straight stretch goes on by its own length."""
-    thin = (thin_gaps(free, len(SMALL_CELLS)) & (sky.around > PLAIN_SKY_SCORE)).view(np.uint8)
+def continued_wires(sky: Sky) -> Mask:
+    """A wire can fade into a sky of its own brightness. So each straight stretch goes on, and widens as it may sag."""
+    around = cv2.morphologyEx(sky.score, cv2.MORPH_CLOSE, WIRE_CELLS)
+    thin = ((around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_SPECK_SCORE_DIP)).view(np.uint8)
+    wires = np.zeros_like(thin)
+    if np.count_nonzero(thin) < MIN_WIRE_CELLS:
+        return wires.view(bool)
     # Without thickening, the steps of a shallow slope would pass for level lines.
     thick = cv2.dilate(thin, np.ones((2, 2), np.uint8))
     found = cv2.HoughLinesP(thick, 1, np.pi / 180, MIN_WIRE_CELLS, None, MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS)
-    wires = np.zeros_like(thin)
-    if found is not None:
-        ends = found.reshape(-1, 2, 2)
-        cv2.polylines(wires, list(2 * ends - ends[:, ::-1]), False, 1)
+    for start, end in () if found is None else found.reshape(-1, 2, 2):
+        onward = WIRE_REACH_LENGTHS * (end - start)
+        aside = WIRE_SPREAD_RADIANS * onward[::-1] * (1, -1)
+        corners = [start, end, end + onward + aside, end + onward - aside, end]
+        corners += [start, start - onward + aside, start - onward - aside]
+        cv2.fillPoly(wires, [np.round(corners).astype(np.int32)], 1)
     return wires.view(bool)
 
 
-def small_hazards(sky: Sky, open_sky: Mask, image: Image) -> Mask:
+def small_things(sky: Sky, image: Image) -> Mask:
     """The cells that pass for sky, and are not."""
-    small = (dips(sky) | specks(sky, image)) & (sky.score >= 0.5)
-    return np.asarray(small | continued_wires(sky, open_sky & ~small))
+    return np.asarray((dips(sky) | specks(sky, image)) & (sky.score >= 0.5))
 
 
 def doubting_thin_things(depth: Depth, sky: Sky, open_sky: Mask, hazards: Mask) -> Depth:

@@ -12,17 +12,28 @@ from perception_nodes.core.settings import Checked, setting
 from perception_nodes.edges.result import EdgeResult
 
 MIN_RANGE_METRES = 0.05
+MAVLINK_SECTORS = 72
+# PX4 finds a sector by rounding up, so one that came out a hair narrower than 5 degrees would shift them all.
+MAVLINK_SECTOR_RADIANS = np.radians(5.0005)
+# MAVROS cuts off to whole centimetres, and PX4 takes one more than the greatest range as clear.
+ONE_CENTIMETRE_MORE = 0.015
 
 
 @dataclass(frozen=True)
 class ScanSettings(Checked):
     scan_frame: str = setting("camera_link", "The scan's frame: at the camera, x along its view, y left and z up.")
     scan_height: float = setting(1.0, "Metres: the scan covers a slab this high, centred on the camera.", (0.01, 1e3))
+    scan_format: str = setting(
+        "ros", "The scan follows REP 103 and 117, or is as MAVROS and PX4 read it.", choices=("ros", "mavros")
+    )
 
 
 @dataclass(frozen=True)
 class Scan:
-    """From right to left (REP 103). A range is NaN if unknown, inf if clear and -inf if too near (REP 117)."""
+    """From right to left (REP 103). A range is NaN if unknown, inf if clear and -inf if too near (REP 117).
+
+    `for_mavros` gives one with other conventions.
+    """
 
     angle_min: float
     angle_increment: float
@@ -45,7 +56,27 @@ def scan(result: EdgeResult, lens: Lens, settings: ScanSettings = ScanSettings()
     near = near[nearest[near] * rise[near] <= settings.scan_height / 2]
     np.fmin.at(ranges, bins[near], nearest[near] * stretch[near])
     ranges[ranges < MIN_RANGE_METRES] = -np.inf
-    return Scan(first, step, result.free_range, ranges[:-1])
+    found = Scan(first, step, result.free_range, ranges[:-1])
+    return for_mavros(found) if settings.scan_format == "mavros" else found
+
+
+def for_mavros(found: Scan) -> Scan:
+    """The 72 sectors of MAVLink's OBSTACLE_DISTANCE, clockwise from straight ahead, with numbers for the infinities.
+
+    Some versions of PX4 read only every second sector, so each also covers half of both its neighbours.
+    """
+    clockwise = -(found.angle_min + found.angle_increment * np.arange(len(found.ranges)))
+    apart = np.arange(MAVLINK_SECTORS)[:, None] * MAVLINK_SECTOR_RADIANS - clockwise
+    apart = np.abs((apart + np.pi) % (2 * np.pi) - np.pi)
+    within = apart <= MAVLINK_SECTOR_RADIANS + found.angle_increment / 2
+    nearest = np.fmin.reduce(np.where(within, found.ranges, np.inf), axis=1)
+    # A sector is clear only if its middle is in view, and all that is in view of it has been measured.
+    unknown = (within & np.isnan(found.ranges)).any(axis=1) | (apart.min(axis=1) > found.angle_increment)
+    range_max = np.floor(100 * found.range_max + 1e-6) / 100
+    ranges = nearest.clip(MIN_RANGE_METRES + ONE_CENTIMETRE_MORE, range_max + ONE_CENTIMETRE_MORE)
+    ranges[unknown & (nearest == np.inf)] = np.nan
+    # A millimetre keeps float32 from cutting the greatest range down by a centimetre.
+    return Scan(0.0, float(MAVLINK_SECTOR_RADIANS), float(range_max) + 0.001, ranges)
 
 
 @lru_cache(maxsize=4)

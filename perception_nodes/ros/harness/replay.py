@@ -69,8 +69,23 @@ def _add_kinds(record: dict[str, Any], message: msg.LaneKinds) -> None:
         lane |= {"kind": kind} if kind else {}
 
 
+def _add_avoidance(record: dict[str, Any], message: msg.Avoidance) -> None:
+    if not message.valid:
+        return
+    ahead, *times = (
+        None if np.isnan(each) else round(each, 2) for each in (message.time_to_contact, *message.times_to_contact)
+    )
+    record |= {"time_to_contact": ahead, "heading": to_record(message.heading) if message.has_heading else None}
+    for obstacle, number, seconds in zip(record["obstacles"], message.ids, times, strict=True):
+        obstacle |= {"id": number, "time_to_contact": seconds}
+
+
 # The result messages keep their fields, so that old bags play. Newer facts travel on these topics.
-_ADDITIONS: dict[str, Callable[[dict[str, Any], Any], None]] = {"limit": _add_limit, "kinds": _add_kinds}
+_ADDITIONS: dict[str, Callable[[dict[str, Any], Any], None]] = {
+    "limit": _add_limit,
+    "kinds": _add_kinds,
+    "avoidance": _add_avoidance,
+}
 
 
 class LockStep:
