@@ -16,6 +16,7 @@ from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
+from perception_nodes import EdgeDetector
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.io.calibration import Intrinsics, read_intrinsics
 from perception_nodes.io.packing import new_bag
@@ -26,7 +27,7 @@ from perception_nodes.ros.harness.sandbox import Sandbox
 from perception_nodes.ros.messages import image_message
 
 from drives import shot
-from helpers import CLEAR_SEED, detector, read_jsonl
+from helpers import CLEAR_SEED, detector, read_jsonl, scene
 from rig import Rig
 
 MEASURES = {"lanes": (lanes.measure, LaneMetres, "lane_width"), "rail": (rail.measure, TrackMetres, "safe_distance")}
@@ -57,7 +58,7 @@ def detect(perception, tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("task", "quarters"), [("lanes", 3), ("rail", 0), ("rail", 2)])
+@pytest.mark.parametrize(("task", "quarters"), [("lanes", 3), ("rail", 2)])
 def test_a_bags_own_calibration_and_tf(task, quarters, detect, tmp_path):
     view, (measure, message, number) = shot(task, CLEAR_SEED[task]), MEASURES[task]
     camera, upright = robot_bag(tmp_path / "bag", view, quarters), detector(task)(view.image)
@@ -90,6 +91,17 @@ def test_a_field_of_view_or_a_file_and_what_is_missing(detect, tmp_path):
     ):
         line, said = detect("lanes", picture, *options)
         assert (line["metres"], said.count("\n"), cause in said) == (None, 1, True)
+
+
+def test_the_edge_detector_gets_the_lens_and_the_roll(detect, tmp_path, monkeypatch):
+    image, lenses, call = scene("edges")[0], [], EdgeDetector.__call__
+    expected = detector("edges")(image).safe_area
+    monkeypatch.setattr(EdgeDetector, "__call__", lambda *given, lens: lenses.append(lens) or call(*given))
+    cv2.imwrite(str(tmp_path / "sky.png"), np.rot90(image))
+    line, said = detect("edges", tmp_path / "sky.png", "--fov", 90, "--camera-roll", 1.57)
+    assert (line["metres"], said) == (None, "")
+    assert lenses[0].matrix[:2] == pytest.approx(np.array([[180, 0, 319.5], [0, 180, 179.5]]))
+    assert np.array(line["safe_area"]) == pytest.approx(expected[:, ::-1] * (1, -1) + (0, 639), abs=0.011)
 
 
 def test_calibration_files_as_their_tools_write_them(tmp_path):

@@ -33,6 +33,11 @@ class MountingSettings(Mounting):
     camera_x: float = _from_tf("camera_x")
     camera_y: float = _from_tf("camera_y")
 
+    @classmethod
+    def airborne(cls, roll: float) -> "MountingSettings":
+        """Results that do not lie on the ground need only the roll, so any height and pitch will do."""
+        return cls(camera_height=1.0, camera_pitch=0.0, camera_roll=roll)
+
     @property
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if not is_unset(value)}

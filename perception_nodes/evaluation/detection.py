@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -76,15 +75,15 @@ def _refuse_to_replace_inputs(job: DetectionJob, folder: OutputFolder, maps: tup
 def _write_frames(
     job: DetectionJob, source: Input, detector: AnyDetector, folder: OutputFolder, on_result: Callable[[], None]
 ) -> Detected:
-    detected, survey = Detected(), Survey(job.paths[0], source.topic, job.camera)
+    detected, survey = Detected(), Survey(detector, job.paths[0], source.topic, job.camera)
     with (
         folder.draft(RESULTS).open("w", encoding="utf-8") as lines,
         picture_writer(folder, source.rate, job.spare_core) as write,
     ):
         try:
             for frame in progress(source.frames, source.count, f"detecting {job.paths[0].name}"):
-                image, result = detector.decode_and_detect(partial(survey.upright, frame.decode), frame.seconds)
-                report = survey.report(result)
+                image, report = survey(frame.decode, frame.seconds)
+                result = report.result
                 print(json.dumps({"frame": frame.name, **report.to_json()}), file=lines)
                 detected.frames += 1
                 if image is None:

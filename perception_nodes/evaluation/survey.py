@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from perception_nodes.core.mounting import MountingSettings
 from perception_nodes.core.plausibility import MountingCheck
 from perception_nodes.core.result import Result
 from perception_nodes.core.turn import Turn
+from perception_nodes.edges.detector import EdgeDetector
 from perception_nodes.io.calibration import LensOptions, RecordedCamera
 from perception_nodes.lanes.ground import LaneGround
 from perception_nodes.lanes.metres import LaneMeter
@@ -22,6 +24,7 @@ from perception_nodes.lanes.result import LaneResult
 from perception_nodes.rail.ground import RailGround
 from perception_nodes.rail.metres import TrackSettings
 from perception_nodes.rail.result import RailResult
+from perception_nodes.tasks import AnyDetector
 
 # These fields of a result's JSON hold a pixel, or a list of them.
 PIXEL_FIELDS = {"safe_area", "points", "point", "left_rail", "right_rail", "outline", "heading"}
@@ -60,9 +63,10 @@ class Report:
 
 
 class Survey:
-    """Serves one recording. Each picture goes through `upright`, and then its result through `report`."""
+    """Serves one recording."""
 
-    def __init__(self, path: Path, topic: str | None, options: CameraOptions) -> None:
+    def __init__(self, detector: AnyDetector, path: Path, topic: str | None, options: CameraOptions) -> None:
+        self._detector = detector
         self._options, self._camera = options, RecordedCamera(path, topic, options.lens)
         self._calibration = Calibration(info_source="the recording, --camera-info or --fov")
         self._calibration.transforms.add(self._camera.transforms)
@@ -75,14 +79,28 @@ class Survey:
         )
         self._refused, self._cause = 0, ""
 
-    def upright(self, decode: Callable[[], Image]) -> Image:
+    def __call__(self, decode: Callable[[], Image], stamp: float | None) -> tuple[Image | None, Report]:
+        """A frame's upright picture, if it can be decoded, and its report."""
+        image, result = self._detector.decode_and_detect(partial(self._upright, decode), stamp, self._detect)
+        return image, self._report(result)
+
+    def _upright(self, decode: Callable[[], Image]) -> Image:
         image = decode()
         if (size := size_of(image)) != self._size:
             self._size, self._calibration.info = size, self._camera.intrinsics(size)
-            self._view = self._calibration.view(self._camera.frame_id, size, False, self._options.mounting)
+            mounting = self._options.mounting
+            if isinstance(self._detector, EdgeDetector):
+                mounting = MountingSettings.airborne(mounting.given.get("camera_roll", 0.0))
+            self._view = self._calibration.view(self._camera.frame_id, size, False, mounting)
         return self._view.turn.picture(image)
 
-    def report(self, result: Result) -> Report:
+    def _detect(self, image: Image, stamp: float | None) -> Result:
+        if isinstance(self._detector, EdgeDetector):
+            return self._detector(image, stamp, lens=self._view.lens)
+        result: Result = self._detector(image, stamp)
+        return result
+
+    def _report(self, result: Result) -> Report:
         view, ground = self._view, self._ground(result) if result.width else None
         if ground and self._expected and not ground.calibrated:
             self._refused, self._cause = self._refused + 1, view.missing or self._check.fault

@@ -152,10 +152,7 @@ class PerceptionNode(LifecycleNode, Publishing[R], Generic[S, R]):
         return self._detector(image, stamp)
 
     def _mounting_settings(self) -> MountingSettings:
-        """A node whose results do not lie on the ground needs only the roll, so any height and pitch will do."""
-        return MountingSettings(
-            camera_height=1.0, camera_pitch=0.0, camera_roll=self._settings[RollSettings].camera_roll
-        )
+        return MountingSettings.airborne(self._settings[RollSettings].camera_roll)
 
     def _upright(self, message: Any) -> Image:
         """Decodes a frame, looks up its calibration, and turns the picture as that says."""
