@@ -10,7 +10,7 @@
     # The share of the picture's height, at its foot, that shows the vehicle itself. Found if not set. (0 to 0.8)
     # bonnet_share:
     # Lines below this confidence count as not seen. (0.05 to 1)
-    min_confidence: 0.62
+    min_confidence: 0.55
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.25
     # Configure and activate at start, without a lifecycle manager.

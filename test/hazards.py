@@ -17,7 +17,8 @@ from perception_nodes.core.polylines import draw_line, polygon_mask
 from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import grain
 from perception_nodes.data.synthetic.paint import colour
-from perception_nodes.lanes.geometry import ego_lane, positions
+from perception_nodes.lanes.geometry import ego_lane, near_slope, positions
+from perception_nodes.lanes.labels import EGO
 from perception_nodes.rail.data.forks import forks
 from perception_nodes.rail.data.retouching import add_turnout
 from perception_nodes.rail.metrics import _switch_tallies
@@ -29,6 +30,7 @@ CASES = 100
 REAL = {"lanes": "lanes/tusimple", "edges": "edges/horizon_uav", "rail": "rail/nordland"}
 FIRST_SEED = 20_000
 MIN_VISIBLE_GREY_LEVELS = 20  # A cover that changes the picture by less looks like what it hides.
+MIN_SLOPE_ASTRIDE = 0.15  # Astride a line that is steeper than this, either lane is the vehicle's own.
 MAX_OVERLAP_SHARE = 0.05  # A safe area may brush a hazard's blurred rim.
 
 
@@ -50,7 +52,9 @@ def clear_frames(task, data):
 
 def way_of(label):
     if hasattr(label, "lines"):
-        return ego_lane(label.lines, label.size[1])
+        way = ego_lane(label.lines, label.size[1])
+        # The lines go on behind a bonnet, and the way does not.
+        return way and way[(label.ego_way()[way.rows.astype(int), label.size[0] // 2] == EGO).argmax() :]
     return label.ego and label.corridor(label.ego)
 
 
@@ -86,6 +90,8 @@ def barrier(task, rng, image, label, safe):
 def worn_line(task, rng, image, label, safe):
     """One of the ego lane's lines is painted out. It is wrong for the safe area to reach into the next lane."""
     way, side, paint = way_of(label), rng.choice([-1, 1]), np.zeros(image.shape[:2], np.uint8)
+    if min(abs(near_slope(line, len(image))) for line in label.lines) < MIN_SLOPE_ASTRIDE:
+        return None
     draw_line(
         paint, label.lines[positions(label.lines, label.size).index(side)], 1, image.shape[1] * rng.uniform(0.03, 0.05)
     )

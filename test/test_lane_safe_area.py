@@ -177,7 +177,7 @@ def test_nothing_is_safe_beyond_a_gap_in_the_ego_map_or_on_a_bonnet(detect):
 
 
 def test_the_area_does_not_float_beyond_a_stretch_that_is_half_lane(detect):
-    maps = road()
+    maps = road(ROAD[:2])
     maps["ego"][50:, : WIDTH // 2 // STRIDE] = 0
     assert not len(detect(maps).safe_area)
 
@@ -225,10 +225,25 @@ def test_a_lopsided_lane_is_doubted_where_the_network_is_unsure_of_its_far_half(
     assert not detect(maps).has_ego_lane
 
 
-def test_no_line_is_out_of_the_picture_if_the_one_beyond_it_is_in_view(detect):
-    maps = road((-0.5, 3.0)) | {"ego": road((-0.5, 1.3))["ego"]}
-    assert not len(detect(maps).safe_area)
-    assert len(detect(road((-0.5,)) | {"ego": maps["ego"]}).safe_area)
+def test_a_line_is_out_of_the_picture_only_where_the_lane_reaches_the_border(detect):
+    wide = road((-0.5,))
+    wide["ego"] = lane_mask(np.array([[28.5, 63.5], [46.0, 28]]), None, (WIDTH // STRIDE, HEIGHT // STRIDE)) * 1.0
+    assert len(detect(wide).safe_area)
+    assert not len(detect(wide | {"ego": road((-0.5, 1.3))["ego"]}).safe_area)
+
+
+def test_a_lane_as_wide_as_its_neighbour_needs_less_of_the_ego_map(detect):
+    part = road((-0.3, 1.0))["ego"]
+    part[:42] = road()["ego"][:42]
+    assert len(detect(road() | {"ego": part}).safe_area)
+    assert not len(detect(road(ROAD[:2]) | {"ego": part}).safe_area)
+
+
+def test_a_faint_outer_line_counts_only_if_it_comes_from_the_pictures_border(detect):
+    for nearest, count in (HEIGHT - 1, 3), (0.55 * HEIGHT, 2):
+        outer, maps = road((3.0,), nearest), road(ROAD[:2])
+        maps["vectors"] = np.where(outer["line"] > maps["line"], outer["vectors"], maps["vectors"])
+        assert len(detect(maps | {"line": np.maximum(maps["line"], 0.65 * outer["line"])}).lanes) == count
 
 
 def test_the_shoulder_beyond_a_worn_line_is_not_safe(detect):

@@ -15,14 +15,14 @@ from perception_nodes.lanes.result import LaneResult
 from perception_nodes.lanes.safe_area import safe_area
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
-from perception_nodes.lanes.width_check import one_lane_of
+from perception_nodes.lanes.width_check import is_like_a_neighbour, one_lane_of, slopes_of
 
 MAX_LINES = 6
 
 
 @dataclass(frozen=True)
 class Settings(GroundSettings):
-    min_confidence: float = setting(0.62, "Lines below this confidence count as not seen.", (0.05, 1.0))
+    min_confidence: float = setting(0.55, "Lines below this confidence count as not seen.", (0.05, 1.0))
     obstacle_threshold: float = setting(0.25, "The safe area ends where the obstacle score reaches this.", (0.01, 0.9))
 
 
@@ -55,10 +55,12 @@ class LaneDetector(GroundDetector[Settings, LaneResult]):
         result = LaneResult(*frame.size, "ok", lanes=in_picture)
         if self._lane_memory.doubts(sides, lines, maps.ego, frame.elapsed):
             return result
-        own = sides if self._lane_memory.knows(sides) else one_lane_of(sides, lines, maps.ego, frame.size)
-        safe = safe_area(sides, own, maps.ego, blocked, frame.unseen.in_the_way(grid), frame.size)
+        slopes = slopes_of(lines, grid, frame.size)
+        is_one = self._lane_memory.knows(sides) or is_like_a_neighbour(sides, slopes)
+        own = sides if is_one else one_lane_of(sides, slopes, maps.ego)
+        safe = safe_area(sides, own, is_one, maps.ego, blocked, frame.unseen.in_the_way(grid), frame.size)
         result.safe_area, result.limit = safe.polygon, safe.limit
         if own is sides:
-            self._lane_memory.accept(sides)
+            self._lane_memory.accept(sides, safe.is_ego_lane)
             result.has_ego_lane = safe.is_ego_lane
         return result

@@ -14,6 +14,7 @@ BESIDE_CELLS = (1.5, 4.0)  # The ego map is read this far from a line. The secon
 MIN_EGO_BESIDE = 0.5  # The ego map must reach this along a quarter of a line for the line to bound the lane.
 GEOMETRY_WEIGHT = 0.3  # The ego map must favour other lines by this much to overrule the geometry.
 MIN_LONG_HEIGHTS = 0.35  # A line of this share of the picture's height is no symbol, and cannot leave it at once.
+MIN_STRAY_CONFIDENCE = 0.7
 MIN_EGO_AROUND_SYMBOL = 0.8
 DOUBT_SECONDS = 5.0  # After this long, two lanes are taken to have merged.
 
@@ -46,8 +47,8 @@ class LaneMemory:
         pairs = (sides.left, self._before.left), (sides.right, self._before.right)
         return all(now and before and now.id == before.id for now, before in pairs)
 
-    def accept(self, sides: Sides) -> None:
-        if sides.lines:
+    def accept(self, sides: Sides, is_ego_lane: bool) -> None:
+        if is_ego_lane or self.knows(sides):
             self._before, self._seconds = sides, 0.0
 
     def doubts(self, sides: Sides, lines: list[Lane], ego: Mask, elapsed: float) -> bool:
@@ -73,9 +74,9 @@ class LaneMemory:
 def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]) -> Sides:
     """Sort lines from left to right, in place, and give each its position. They have equal numbers of points.
 
-    A line that is not `confirmed` yet is dropped, unless the ego map confirms it by ending there. So is a short one
-    with the ego lane all around it, which is part of a symbol. A line that the ego
-    lane does not reach is beyond one that is missing, so it is numbered from 2.
+    A line that is stray or not `confirmed` yet is dropped, unless the ego map ends there. So is a short one with the
+    ego lane all around it, which is part of a symbol. A line that the ego lane does not reach is beyond one that is
+    missing, so it is numbered from 2.
     """
     if not lines:
         return Sides(None, None)
@@ -83,7 +84,7 @@ def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]
     kept = []
     for index, (line, left, right) in enumerate(zip(lines, on_left.tolist(), on_right.tolist(), strict=True)):
         is_symbol = min(left, right) >= MIN_EGO_AROUND_SYMBOL and not _is_long(line, ego)
-        if not is_symbol and (confirmed(line) or abs(left - right) > MIN_EGO_BESIDE):
+        if not is_symbol and (abs(left - right) > MIN_EGO_BESIDE or (confirmed(line) and not _is_stray(line, ego))):
             kept.append(index)
     places = dict(zip(kept, positions([lines[index].points for index in kept], size_of(ego)), strict=True))
     kept.sort(key=lambda index: places[index])
@@ -103,6 +104,12 @@ def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]
         lines[split - 1] if left_bounds and lines[split - 1].confidence else None,
         lines[split] if right_bounds and lines[split].confidence else None,
     )
+
+
+def _is_stray(line: Lane, ego: Mask) -> bool:
+    """A faint line that begins in mid-picture belongs to another part of the track, or to nothing."""
+    (x, y), (width, height) = line.points[0].tolist(), size_of(ego)
+    return bool(0 < line.confidence < MIN_STRAY_CONFIDENCE and 1.5 < x < width - 2.5 and y < height - 2.5)
 
 
 def _is_long(line: Lane, ego: Mask) -> bool:

@@ -23,6 +23,7 @@ MIN_EGO_SCORE = 0.5
 MIN_EGO_SCORE_BESIDE_RIM = 0.87
 EGO_ON_RIM_AND_PAINT = 0.33, 0.44
 MIN_EGO_SHARE = 0.75  # The network must take this share of a row's cells for the ego lane.
+MIN_EGO_SHARE_IF_ONE = 0.45
 # These shares of a lane's width, at each side, may hold a wing mirror or a hedge without ending the safe area.
 MARGIN_SHARE = 0.04
 EDGE_MARGIN_SHARE = 0.2
@@ -40,15 +41,16 @@ class SafeArea:
     is_ego_lane: bool  # The lines bound one lane, even if something stands in it.
 
 
-def safe_area(sides: Sides, own: Sides, ego: Mask, blocked: Mask, unseen: Mask, size: Size) -> SafeArea:
+def safe_area(sides: Sides, own: Sides, is_one: bool, ego: Mask, blocked: Mask, unseen: Mask, size: Size) -> SafeArea:
     """What every rule leaves of a lane, and which of them ends it. Of two that end it alike, the first is named.
 
-    Only the part between the `own` sides is offered, but the rules hold for the whole lane.
+    Only the part between the `own` sides is offered, but the rules hold for the whole lane. `is_one` says that its
+    width or its past already shows it to be one lane.
     """
     grid = size_of(ego)
     core = lane = core_of(sides, grid)
     is_ego = ego >= MIN_EGO_SCORE
-    first, last = rows_of_one_lane(core, is_ego | blocked, is_ego)
+    first, last = rows_of_one_lane(core, is_ego | blocked, is_ego, MIN_EGO_SHARE_IF_ONE if is_one else MIN_EGO_SHARE)
     if first >= 0 and not begins_at_vehicle(core, ego, first):
         first = last = -1
     if first >= 0:
@@ -86,14 +88,14 @@ def core_of(sides: Sides, grid: Size) -> Mask:
     return np.asarray(inside & (from_left > 0.5 + left * widths) & (from_left < 0.5 + (1 - right) * widths))
 
 
-def rows_of_one_lane(core: Mask, may_be_ego: Mask, is_ego: Mask) -> tuple[int, int]:
+def rows_of_one_lane(core: Mask, may_be_ego: Mask, is_ego: Mask, min_share: float) -> tuple[int, int]:
     """The nearest and the farthest row of the first stretch that the network's own ego map agrees with.
 
     Were a line missed, the lane would reach to the next line or to the picture's border, and the map would cover only
     a part of it. The stretch need not begin on the lowest row, which may show a bonnet. Without one, both are -1.
     """
     cells, agreed = _three_rows(core), _three_rows(core & may_be_ego)
-    good = (agreed >= MIN_EGO_SHARE * cells) & core.any(axis=1)
+    good = (agreed >= min_share * cells) & core.any(axis=1)
     runs = [(top, end) for top, end in row_runs(good[None])[0] if end - top >= MIN_SAFE_ROWS and is_ego[top:end].any()]
     return (runs[-1][1] - 1, runs[-1][0]) if runs else (-1, -1)
 

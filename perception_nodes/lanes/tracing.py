@@ -18,6 +18,7 @@ from perception_nodes.lanes.vague_edges import with_sharp_edges
 MIN_FOLLOW_SCORE = 0.2  # A line goes on while its score reaches this.
 MIN_END_SCORE = 0.4  # It ends where its score last reached this.
 MIN_DIRECTION_LENGTH = 0.5
+MIN_TURN_COSINE = 0.8
 RIDGE_CELLS = 0.9  # This is the standard deviation of a line's ridge.
 STEP_CELLS = 1.5
 MAX_GAP_STEPS = 5
@@ -103,7 +104,10 @@ class _Field:
                     cell = int(y + 0.5) * width + int(x + 0.5)
                     score, tx, ty = crest(cell), along_x(cell), along_y(cell)
                 if score >= MIN_FOLLOW_SCORE and steers(cell):
-                    dx, dy = (tx, ty) if tx * dx + ty * dy > 0 else (-tx, -ty)
+                    onward = tx * dx + ty * dy
+                    if abs(onward) < MIN_TURN_COSINE:  # It has run into another line, or come to a corner.
+                        break
+                    dx, dy = (tx, ty) if onward > 0 else (-tx, -ty)
             if taken(cell):
                 break
             gap = 0 if score >= MIN_FOLLOW_SCORE else gap + 1

@@ -17,35 +17,49 @@ from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import values_at
 
 MAX_LOPSIDED = 1.75  # One side may be this many times as far as the other without raising any doubt.
-MAX_LOPSIDED_TO_EDGE = 2.3  # Beyond this, a shoulder is likely to lie between the lane and the road's edge.
 DOUBTED_NEIGHBOUR_WIDTHS = 1.12, 2.2  # A neighbour that is narrower still is a gutter or a cycle lane.
-MAX_USUAL_NEIGHBOUR_WIDTHS = 1.3  # A lane that is no wider than this is one, wherever the vehicle is in it.
+MAX_USUAL_NEIGHBOUR_WIDTHS = 1.3
 MAX_CAMERA_HEIGHTS = 2.8
 MIN_EGO_IN_FAR_HALF = 0.88
+MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
 
 
-def one_lane_of(sides: Sides, lines: list[Lane], ego: Mask, size: Size) -> Sides:
-    """The same sides, or if they may hold two lanes, the vehicle's half. `size` is the picture's."""
-    grid = size_of(ego)
+def slopes_of(lines: list[Lane], grid: Size, size: Size) -> dict[int, float]:
+    """How far to the right of the vehicle each line is that runs ahead, by its position. `size` is the picture's."""
     stretch = size[0] / grid[0] * grid[1] / size[1]
-    slopes = {line.position: stretch * near_slope(line.points, grid[1]) for line in lines if _runs_ahead(line, grid)}
+    return {line.position: stretch * near_slope(line.points, grid[1]) for line in lines if _runs_ahead(line, grid)}
+
+
+def is_like_a_neighbour(sides: Sides, slopes: dict[int, float]) -> bool:
+    """A lane that is no wider than the one beside it is one lane, wherever the vehicle is in it."""
+    width = slopes.get(1, np.nan) - slopes.get(-1, np.nan)
+    return len(sides.lines) == 2 and width < MAX_USUAL_NEIGHBOUR_WIDTHS * _widest_neighbour(slopes)
+
+
+def _widest_neighbour(slopes: dict[int, float]) -> float:
+    return max(
+        (slopes[right] - slopes[left] for left, right in pairwise(sorted(slopes)) if right - left == 1), default=0
+    )
+
+
+def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
+    """The same sides, or if they may hold two lanes, the vehicle's half."""
+    grid = size_of(ego)
     distances = {side.position: side.position * slopes.get(side.position, np.nan) for side in sides.lines}
     # Between two edges no line is missing.
     if all(side.kind == "edge" for side in sides.lines) or np.isnan([*distances.values()]).any():
         return sides
     *near, far = sorted(distances, key=lambda side: distances[side])
-    neighbours = [slopes[right] - slopes[left] for left, right in pairwise(sorted(slopes)) if right - left == 1]
-    least, most = DOUBTED_NEIGHBOUR_WIDTHS
-    too_far = distances[far] > MAX_CAMERA_HEIGHTS or (
-        neighbours and least < distances[far] / max(*neighbours, 1e-3) < most
-    )
+    least, most = np.multiply(DOUBTED_NEIGHBOUR_WIDTHS, _widest_neighbour(slopes))
+    too_far = distances[far] > MAX_CAMERA_HEIGHTS or least < distances[far] < most
     if not sides.left or not sides.right:
-        # If the line beyond the missing one is in view, so should that one be.
-        return Sides(None, None) if too_far or -2 * far in slopes else sides
+        # The other line should be in view if much of the lane is clear of the border.
+        is_ego = ego >= 0.5
+        clear = is_ego[:, 0 if far > 0 else -1].sum() < MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
+        return Sides(None, None) if too_far or clear else sides
     lopsided = distances[far] / max(distances[near[0]], 1e-3)
-    like_a_neighbour = sum(distances.values()) < MAX_USUAL_NEIGHBOUR_WIDTHS * max(neighbours, default=0)
-    if lopsided < MAX_LOPSIDED or like_a_neighbour:
+    if lopsided < MAX_LOPSIDED:
         return sides
     lane = Corridor.of(extend(sides.left.points, grid[1]), extend(sides.right.points, grid[1]), grid[1])
     if len(lane) < 2:
@@ -53,7 +67,8 @@ def one_lane_of(sides: Sides, lines: list[Lane], ego: Mask, size: Size) -> Sides
     middle, far_half = (
         np.column_stack([lane.left + share * lane.widths, lane.rows]) for share in (0.5, 0.5 + 0.2 * far)
     )
-    to_edge = (sides.left.kind, sides.right.kind)[::far] == ("marking", "edge") and lopsided > MAX_LOPSIDED_TO_EDGE
+    # A shoulder may lie between the lane and the road's edge.
+    to_edge = (sides.left.kind, sides.right.kind)[::far] == ("marking", "edge")
     # The far end may be hidden by traffic, and the near end by a bonnet.
     unsure = np.percentile(values_at(ego, far_half), 60) < MIN_EGO_IN_FAR_HALF
     if not (too_far or to_edge or unsure):
