@@ -183,8 +183,15 @@ def test_a_switch_is_reported_if_its_blades_are_read_or_the_maps_are_plain():
     for certain, divides in product((False, True), repeat=2):
         found = [reported((sighting(False, certain, divides), 60, x)) for x in (NONE, np.array([0, 0.96, 0]), RIGHT)]
         assert found == [certain and divides, divides, True]
-    beneath = sighting(passed=True), 215, RIGHT
-    assert [reported(beneath, (sighting(), 60, blades)) for blades in (NONE, LEFT)] == [1, 2]
+
+
+def test_what_appears_beyond_the_switch_under_the_train_is_not_read_until_its_frog_is_gone():
+    tracker, said = SwitchTracker(0.95), []
+    tracker.sight(sighting(passed=True), 215, RIGHT)
+    for _ in range(4):
+        tracker.next_frame(0.2)
+        said.append(tracker.direction(tracker.sight(sighting(), 60, LEFT)))
+    assert said == ["unknown"] * 3 + ["left"]
 
 
 def test_no_facing_switch_is_reported_on_plain_track_or_at_a_trailing_one(data):

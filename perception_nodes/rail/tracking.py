@@ -19,6 +19,7 @@ from perception_nodes.rail.switch_evidence import Evidence
 MAX_UNSEEN_SECONDS = 0.35  # After longer, a switch in the same place may be the next one.
 GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switch's toe changes by such a factor.
 SMOOTHING_SECONDS = 0.15
+FROG_SECONDS = 0.7  # A frog can still be in view this long after the maps last showed the train on its switch.
 MIN_BLADES_ALONE_CONFIDENCE = 0.99  # Blades are sometimes imagined on plain track, where the map shows one route.
 BOX_GAUGES = np.array([[-0.75, -0.5], [0.75, 0.125]])  # These are two corners of a switch's box, from its toe.
 
@@ -41,9 +42,15 @@ class SwitchTracker:
     def __init__(self, min_confidence: float) -> None:
         self._min_confidence = min_confidence
         self._switches: list[TrackedSwitch] = []
+        self._seconds_off_switch = math.inf
+
+    @property
+    def _is_on_switch(self) -> bool:
+        return self._seconds_off_switch < FROG_SECONDS
 
     def next_frame(self, elapsed: float) -> None:
         elapsed = elapsed or USUAL_FRAME_SECONDS
+        self._seconds_off_switch += elapsed
         for switch in self._switches:
             switch.unseen_seconds += elapsed
             switch.distance = max(0.0, switch.distance - max(0.0, switch.speed) * elapsed)
@@ -54,7 +61,7 @@ class SwitchTracker:
         alike = [s for s in self._switches if s.unseen_seconds and GAUGE_GROWTH[0] < gauge / s.gauge < GAUGE_GROWTH[1]]
         switch = min(alike, key=lambda s: abs(math.log(gauge / s.gauge)), default=None)
         if switch is None:
-            switch = TrackedSwitch(gauge, 1 / gauge, may_be_frog=any(s.passed and s.confirmed for s in self._switches))
+            switch = TrackedSwitch(gauge, 1 / gauge, may_be_frog=self._is_on_switch)
             self._switches.append(switch)
         elif not sighting.passed and not switch.passed:
             _correct(switch, 1 / gauge)
@@ -64,9 +71,13 @@ class SwitchTracker:
         switch.divides |= sighting.divides
         plain_in_maps = sighting.certain and sighting.divides and not switch.may_be_frog
         switch.confirmed |= plain_in_maps or self.direction(switch) != "unknown"
+        if switch.passed and switch.confirmed:
+            self._seconds_off_switch = 0.0
         return switch
 
     def direction(self, switch: TrackedSwitch) -> Direction:
+        if switch.may_be_frog and self._is_on_switch:  # A frog's wing rails look like blades.
+            return "unknown"
         if _confidence(switch) < max(self._min_confidence, 0 if switch.divides else MIN_BLADES_ALONE_CONFIDENCE):
             return "unknown"
         return "right" if switch.odds > 0 else "left"
