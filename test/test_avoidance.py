@@ -95,6 +95,16 @@ def test_a_pole_before_a_wall_and_another_beside_it_are_each_one_obstacle(look):
     assert min(best_iou(result, seen.ids == index) for index in (0, 1)) > 0.75
 
 
+@pytest.mark.parametrize("behind", [0.0, 0.2])
+def test_a_plain_strip_that_the_network_missed_is_a_pole_unless_it_lies_behind(behind, look):
+    def missed(maps):
+        flat = maps["nearness"][..., :1] - behind * maps["front"]
+        return maps | {"nearness": flat, "front": 0 * flat}
+
+    result, seen = look([pole(5, 0.5, 0.3), wall(6, 20, -20, top=20)], change=missed)
+    assert (best_iou(result, seen.ids == 0) > 0.6) == (not behind)
+
+
 def test_a_wire_and_an_aircraft_are_obstacles(look):
     result, seen = look([wall(6, 3, -1, PAINT, 3.5, 3.56), wall(40, -10, -11, PAINT, 12, 12.6)])
     assert len(result.obstacles) == 2

@@ -7,9 +7,10 @@ import pytest
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import densify, polygon_mask, rescale, smooth, x_at
 from perception_nodes.data.synthetic.paint import noise
-from perception_nodes.edges.geometry import largest_opening, outlines
+from perception_nodes.edges.geometry import largest_opening
 from perception_nodes.edges.matching import thin
 from perception_nodes.edges.safe_area import Sky, continued_wires
+from perception_nodes.edges.things import outline, parts
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.lanes.geometry import positions
@@ -163,4 +164,4 @@ def test_thinning_keeps_lines_connected():
 def test_a_wire_and_a_speck_have_outlines():
     obstacle = np.zeros((30, 50), bool)
     obstacle[5, :], obstacle[20, 20] = True, True
-    assert [len(outline) >= 3 for outline in outlines(obstacle)] == [True, True]
+    assert [len(outline(part)) >= 3 for part in parts(obstacle)] == [True, True]

@@ -9,7 +9,7 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.camera import Lens
-from perception_nodes.edges.motion import UNKNOWN, Egomotion, Estimate, follow
+from perception_nodes.edges.motion import UNKNOWN, Egomotion, Estimate, follow, median
 from perception_nodes.edges.things import Layout, Thing, numbered
 
 MIN_BASELINE_SECONDS = 0.095  # In less time, things grow too little to measure.
@@ -82,7 +82,7 @@ class ContactTracker:
             flow = None if self._earlier is None else follow(grey, self._earlier, layout.sky, lens)
             self._earlier, self._since = grey, 0.0
         if flow:
-            self.drift = np.median(flow.shifts, axis=0) / baseline
+            self.drift = median(flow.shifts) / baseline
         self.path.wait(elapsed)
         tracks = self._matched(layout.things, elapsed)
         if flow:
@@ -136,7 +136,7 @@ def _surface_ahead(layout: Layout, lens: Lens) -> tuple[Mask, float] | None:
     solid = ~layout.sky[path]
     if not solid.any():
         return None
-    level = float(np.percentile(layout.nearness[path][solid], PATH_PERCENTILE))
+    level = float(np.sort(layout.nearness[path][solid])[np.count_nonzero(solid) * PATH_PERCENTILE // 100])
     # The ground is as near as a thing along the line of its foot, and is no part of it.
     apart = np.where(layout.ground, np.inf, np.abs(layout.nearness - level))
     # Nearness fades before a plain surface ends, so that goes on up to its edges, which are all that can be followed.

@@ -9,6 +9,7 @@ from perception_nodes.core.arrays import Mask, Points
 from perception_nodes.core.polylines import between, no_points
 from perception_nodes.core.runs import Run, row_runs
 
+NEARLY_ALL = 0.99
 MIN_OPENING_CELLS = 2  # Neighbouring rows of the safe area must share this many cells.
 
 
@@ -28,7 +29,9 @@ def largest_opening(free: Mask) -> Points:
     Such a polygon is simple and has no holes, so it can never enclose a wire or an aircraft.
     Its corners are centres of free cells.
     """
-    by_columns, by_rows = _best_chain(free.T), _best_chain(free)
+    by_columns = _best_chain(free.T)
+    # A chain of rows can gain next to nothing where the columns hold nearly all that is free.
+    by_rows = by_columns if by_columns.area >= NEARLY_ALL * np.count_nonzero(free) else _best_chain(free)
     return _outline(by_columns)[:, ::-1] if by_columns.area >= by_rows.area else _outline(by_rows)
 
 

@@ -44,6 +44,11 @@ class Flow(NamedTuple):
     trust: Array  # Each 2 x 2 matrix turns an error into tracking errors. Along a straight edge it gives none.
 
 
+def median(values: Array) -> Array:
+    """Along the first axis. numpy's own imports a module at its first call, which would hold up a frame."""
+    return np.asarray(np.partition(values, len(values) // 2, axis=0)[len(values) // 2])
+
+
 def follow(grey: Mask, earlier: Mask, ignored: Mask, lens: Lens) -> Flow | None:
     """Edges are followed as well as corners, since a plain panel has nothing else. `lens` is that of the grid."""
     gx, gy = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
@@ -91,7 +96,7 @@ def _fit(fields: Array, motions: Points, trust: Array, spreads: Array) -> tuple[
         covariance = np.linalg.inv(weighted @ rows + np.diag(spreads**-2.0))
         mix = covariance @ (weighted @ seen.ravel())
         errors = ((design @ mix - seen) ** 2).sum(1)
-        typical = max(1.0, 2 * np.partition(errors, len(errors) // 2)[len(errors) // 2])
+        typical = max(1.0, 2 * float(median(errors)))
         weights = 1 / typical / (1 + errors / typical / 2) ** 2
     return mix, covariance
 
@@ -107,7 +112,7 @@ class Egomotion:
         wrong_focal = [[x * x, x * y], [x * y, y * y]]
         travels = [[nearness, zero], [zero, nearness], [x * nearness, y * nearness]]
         fields = np.array([*turns, *wrong_focal, *travels]).transpose(2, 1, 0)
-        doubt = 2 * focal_error * np.abs(np.median(flow.motions, axis=0)) + 1e-6
+        doubt = 2 * focal_error * np.abs(median(flow.motions)) + 1e-6
         mix, covariance = _fit(fields, flow.motions, flow.trust, np.array([1, 1, 1, *doubt, 1, 1, 1]))
         self._flow, self._levels, self._doubt = flow, levels, doubt
         self._travelled = flow.motions - fields[..., :5] @ mix[:5]

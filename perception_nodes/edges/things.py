@@ -10,10 +10,11 @@ from perception_nodes.core.arrays import Array, Mask, Points, size_of
 from perception_nodes.core.polylines import densify, rescale
 from perception_nodes.edges.depth import Depth
 from perception_nodes.edges.geometry import thin_gaps
+from perception_nodes.edges.nearness import SKY_LOG_NEARNESS
 
 MAX_OBSTACLES = 64
 # Steps are differences in log nearness: 0.1 is a tenth nearer.
-MIN_STEP = 0.13
+MIN_STEP, MIN_HOLLOW = 0.13, 0.02
 MIN_DIVIDING_STEP = 0.2  # Two things that overlap are told apart where nearness changes this much across an edge.
 STEP_CELLS = 5  # The network spreads a step in nearness over about this many cells.
 BORDER_CELLS = 4  # A thing is compared with what lies this far outside it.
@@ -23,7 +24,12 @@ MIN_SKY_SHARE = 0.8  # A thing with this share of sky around it is in the air.
 MIN_BACKDROP_SHARE = 0.03  # What stands before nothing, as a wall may, counts from this share of the picture.
 SNAP_SPACING_PIXELS, SNAP_REACH_PIXELS = 10, 4  # These are pixels of the network's input.
 MIN_SNAP_STRENGTH = 50
-SQUARE = np.ones((3, 3), np.uint8)
+MIN_UPRIGHT_HEIGHT_SHARE, MIN_UPRIGHT_ASPECT = 0.25, 1.8
+MIN_CUT_OFF_ASPECT = 1.3  # A strip that leaves the picture at the top is taller than it shows.
+MIN_UPRIGHT_FILL = 0.45  # A strip fills this share of its box, even if it leans.
+MAX_UPRIGHT_RECESS = 0.03  # A strip that lies a larger step behind its surroundings is a gap or a doorway.
+MAX_FRONT_SHARE = 0.9
+EDGE_CELLS = 2  # An edge covers this much of the surface on either side.
 
 
 class Thing(NamedTuple):
@@ -81,36 +87,71 @@ def dividing_edges(nearness: Mask, edges: Mask, sky: Mask) -> Mask:
     return np.asarray(edges & hidden & ~thin_gaps(sky, STEP_CELLS))
 
 
-def judged(part: Thing, nearness: Mask, beyond_step: Mask, sky: Mask) -> Thing | None:
-    """A part as a thing, unless it is a speck or texture."""
+def _with_margin(part: Thing, like: Mask) -> Thing:
+    """The same part in a box that is BORDER_CELLS larger, as far as the grid goes."""
     rows, columns = part.box
     top, left = max(0, rows.start - BORDER_CELLS), max(0, columns.start - BORDER_CELLS)
-    around = np.s_[top : rows.stop + BORDER_CELLS, left : columns.stop + BORDER_CELLS]
-    inside = np.zeros(nearness[around].shape, np.uint8)
-    inside[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left] = part.cells
-    window = np.ones((2 * BORDER_CELLS + 1,) * 2, np.uint8)
-    border = cv2.dilate(inside, window) > cv2.dilate(inside, SQUARE)
-    length, area = np.count_nonzero(border), part.area
+    box = slice(top, rows.stop + BORDER_CELLS), slice(left, columns.stop + BORDER_CELLS)
+    cells = np.zeros(like[box].shape, bool)
+    cells[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left] = part.cells
+    return Thing(box, cells)
+
+
+def _grown(mask: Mask, cells: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), np.ones((2 * cells + 1,) * 2, np.uint8)).view(bool)
+
+
+def judged(part: Thing, nearness: Mask, beyond_step: Mask, sky: Mask) -> Thing | None:
+    """A part as a thing, unless it is a speck or texture."""
+    around, inside, *_ = _with_margin(part, nearness)
+    area = part.area
+    if area < MIN_CELLS and np.count_nonzero(sky[around]) < inside.size / 2:  # Most parts end here, which saves time.
+        return None
+    border = _grown(inside, BORDER_CELLS) & ~_grown(inside, 1)
+    length = np.count_nonzero(border)
     if np.count_nonzero(border & sky[around]) > MIN_SKY_SHARE * length:
         return part._replace(airborne=True, exact=True)
     if area < MIN_CELLS:
         return None
     # Each cell of the border is compared with the nearest of the part's cells around it.
-    own = cv2.dilate(np.where(inside, nearness[around], np.float32(-99)), window)
+    window = np.ones((2 * BORDER_CELLS + 1,) * 2, np.uint8)
+    own = cv2.dilate(np.where(inside, nearness[around], np.float32(SKY_LOG_NEARNESS)), window)
     behind = np.count_nonzero(border & (own - nearness[around] > MIN_STEP) & beyond_step[around])
     if behind > MIN_BORDER_SHARE * length:
         return part
     return part._replace(backdrop=True) if area >= MIN_BACKDROP_SHARE * nearness.size else None
 
 
+def uprights(nearness: Mask, front: Mask, surfaces: Mask) -> list[Thing]:
+    """Tall, plain strips between edges that are no farther than their surroundings, and are not `front` already.
+
+    Where its foot cannot be seen, a plain pole looks to the network like a stripe on the wall.
+    """
+    found = []
+    for part in parts(surfaces, 2 * MIN_CELLS):
+        height, width = part.cells.shape
+        aspect = MIN_CUT_OFF_ASPECT if part.box[0].start == 0 else MIN_UPRIGHT_ASPECT
+        is_tall = height >= max(MIN_UPRIGHT_HEIGHT_SHARE * len(nearness), aspect * width)
+        if not is_tall or part.cells.mean() < MIN_UPRIGHT_FILL or front[part.box][part.cells].mean() > MAX_FRONT_SHARE:
+            continue
+        around, inside, *_ = _with_margin(part, nearness)
+        border = _grown(inside, BORDER_CELLS) & ~_grown(inside, EDGE_CELLS)
+        if border.any() and nearness[around][inside].mean() > nearness[around][border].mean() - MAX_UPRIGHT_RECESS:
+            found.append(Thing(around, _grown(inside, EDGE_CELLS)))
+    return found
+
+
 def find_things(nearness: Mask, front: Mask, edges: Mask, standing: Mask, sky: Mask) -> list[Thing]:
     """The largest first."""
     front = front & ~sky
-    rest = standing & ~cv2.dilate(front.view(np.uint8), SQUARE).view(bool)
-    candidates = parts((front | rest) & ~dividing_edges(nearness, edges, sky), MIN_CELLS_IN_SKY)
+    things = uprights(nearness, front, standing & ~edges)
+    taken = dividing_edges(nearness, edges, sky) | (numbered(things, nearness) > 0)
+    # A gap of one cell parts what is in front from what it stands before.
+    candidates = parts((front | (standing & ~_grown(front, 1))) & ~taken, MIN_CELLS_IN_SKY)
     # Sloping ground is as near as the mean around it. What lies just beyond a step is farther.
-    beyond_step = cv2.blur(nearness, (4 * BORDER_CELLS + 1,) * 2) - nearness > MIN_STEP / 6
-    return [thing for part in candidates if (thing := judged(part, nearness, beyond_step, sky))]
+    beyond_step = cv2.blur(nearness, (4 * BORDER_CELLS + 1,) * 2) - nearness > MIN_HOLLOW
+    things += [thing for part in candidates if (thing := judged(part, nearness, beyond_step, sky))]
+    return sorted(things, key=lambda thing: -thing.area)[:MAX_OBSTACLES]
 
 
 def near_first(things: list[Thing], depth: Depth | None, free_range: float) -> list[Thing]:
