@@ -1,6 +1,6 @@
 """Train the cover network, by painting covers over the training frames of every task and over rendered scenes.
 
-python recipes/train_covers.py DATA covers.onnx --steps 11000
+python recipes/train_covers.py DATA covers.onnx --steps 15000
 """
 
 import argparse
@@ -20,6 +20,7 @@ from perception_nodes.core.unseen import COVERS
 from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.paint import colour, noise, shade
+from perception_nodes.lanes.data.tours import render_tour
 from perception_nodes.models.cover_network import Network
 from perception_nodes.models.targets import pooled
 from perception_nodes.tasks import TASKS
@@ -33,7 +34,7 @@ SETS = {
     "lanes/roads/bdd100k": ("BDD100K", 10),
     "lanes/roads/gtsdb": ("GTSDB", 5),
     "lanes/roads/udacity": ("Udacity", 3),
-    "lanes/robot_track/train": ("SEA:ME robot track", 6),
+    "lanes/robot_track/train": ("SEA:ME robot track", 10),
     "edges/bsds500/train": ("BSDS500", 4),
     "edges/camvid/train": ("CamVid", 7),
     "edges/horizon_uav/train": ("horizon UAV", 16),
@@ -44,6 +45,7 @@ SETS = {
     "depth/nyu/train": ("NYU Depth V2", 3),
 }
 DRIVE_SHARE, RENDERED_SHARE, SCENES = 4, 6, 250
+TOUR_SHARE, TOURS = 28, 900  # Plain floors under soft shadows are what looks most like a cover.
 KEPT_WIDTH = 384
 
 
@@ -73,6 +75,8 @@ class CoveredFrames(IterableDataset[dict[str, Array]]):
         for task in TASKS.values():
             scenes = [_small(task.offline().render(seed, (640, 360), Assets(), 0.0)[0]) for seed in seeds]
             self.groups.append((scenes, RENDERED_SHARE))
+        tours = [render_tour(FIRST_TRAINING_SEED + n, (320, 240), Assets(), 0.0)[0] for n in range(TOURS)]
+        self.groups.append((tours, TOUR_SHARE))
         self.groups.append(([flat_scene(rng, (KEPT_WIDTH, 216)) for _ in seeds], RENDERED_SHARE // 2))
 
     def __iter__(self) -> Iterator[dict[str, Array]]:

@@ -19,6 +19,7 @@ MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.6, 6
 MIN_BLAMED_SHARE = 0.05
 MARGIN_CELLS = 2
 MAX_BONNET_SHARE = 1 / 3  # This is a share of the picture's height.
+DASHBOARD_RIM_SHARE = 0.05  # A dashboard is curved, so this share of the rows shows both it and the road.
 MAX_DARK_GREY_LEVELS = 20
 # Drivers and decoders fill what they did not receive with black, mid-grey, or the green of zeroed YUV.
 FILL_COLOURS = np.array([[0, 0, 0], [128, 128, 128], [0, 135, 0]], np.uint8)
@@ -52,7 +53,8 @@ class Unseen:
         At night a dashboard shows nothing either. So a way may begin beyond a dark foot, as it does beyond any bonnet.
         """
         unseen = self.on(grid)
-        unseen[self._dark_foot_row(grid) :] = False
+        if self.dark_foot_share:
+            unseen[self._dark_foot_row(grid) - int(DASHBOARD_RIM_SHARE * grid[1]) :] = False
         return cv2.dilate(unseen.view(np.uint8), np.ones((2 * MARGIN_CELLS + 1,) * 2, np.uint8)).view(bool)
 
     def _dark_foot_row(self, grid: Size) -> int:
