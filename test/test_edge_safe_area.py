@@ -104,10 +104,12 @@ def test_a_thin_thing_that_depth_looks_past_is_not_free(score, safe):
     assert not found[41, 101]
 
 
-def test_a_cover_is_no_sky(safe):
-    covered = np.zeros((32, 48))
+def test_a_cover_is_no_sky_and_spoils_the_sky_that_it_passes_for(safe):
+    covered, sky = np.zeros((32, 48)), open_sky()
     covered[:, :16] = 1
-    found = safe(open_sky(), covered=covered)
+    assert not safe(sky, covered=covered).any()
+    sky[:, :79] = 0
+    found = safe(sky, covered=covered)
     assert found.any()
     assert not found[:, :82].any()
 

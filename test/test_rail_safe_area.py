@@ -156,3 +156,9 @@ def test_over_a_switch_the_area_keeps_clear_of_the_inner_rail(direction):
     safe, _ = safe_part(route, reachable, nothing, nothing, 0.2)
     kept_clear = [safe.left[-1] - route.way.left[-1], route.way.right[-1] - safe.right[-1]]
     assert kept_clear == pytest.approx([0, 2.5] if direction == "left" else [2.5, 0])
+
+
+def test_nothing_is_safe_through_a_lens_full_of_drops(detect):
+    covered = np.zeros((32, 48))
+    covered[:7] = 1
+    assert [len(detect(straight_track(), covered=covered, wet=wet).safe_area) > 0 for wet in (False, True)] == [1, 0]

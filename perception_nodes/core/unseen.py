@@ -17,6 +17,7 @@ COVERS = "covers"  # The cover network's model file names this as its task.
 # and passes over a speck.
 MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.6, 6
 MIN_BLAMED_SHARE = 0.05
+MAX_WET_SHARE = 0.15  # Where drops hide more of the picture, some are missed, since they pass for shadows.
 MARGIN_CELLS = 2
 MAX_BONNET_SHARE = 1 / 3  # This is a share of the picture's height.
 DASHBOARD_RIM_SHARE = 0.05  # A dashboard is curved, so this share of the rows shows both it and the road.
@@ -31,9 +32,13 @@ class Unseen:
     """Nothing that is found in these parts of a picture counts, and none of them is safe."""
 
     covered: Mask
-    is_wet: bool  # There are raindrops on the lens.
+    wet_share: float  # Raindrops hide this share of the picture.
     lost_rows: Array  # This has a flag for each row of the network's input.
     dark_foot_share: float = 0.0
+
+    @property
+    def is_wet(self) -> bool:
+        return self.wet_share > 0
 
     def on(self, grid: Size) -> Mask:
         """Whether each cell of a grid over the picture is unseen."""
@@ -52,6 +57,8 @@ class Unseen:
 
         At night a dashboard shows nothing either. So a way may begin beyond a dark foot, as it does beyond any bonnet.
         """
+        if self.wet_share > MAX_WET_SHARE:
+            return np.ones(grid[::-1], bool)
         unseen = self.on(grid)
         if self.dark_foot_share:
             unseen[self._dark_foot_row(grid) - int(DASHBOARD_RIM_SHARE * grid[1]) :] = False
@@ -75,10 +82,11 @@ class UnseenFinder:
 
     def __call__(self, image: Image) -> Unseen:
         score, drops = self._network(resize(image, self._network.card.preprocessing.size))["covered"]
-        is_wet = np.count_nonzero(drops >= SURE_COVER_SCORE) >= MIN_SURE_CELLS
+        drop_cells = np.count_nonzero(drops >= SURE_COVER_SCORE)
+        is_wet = drop_cells >= MIN_SURE_CELLS
         # Drops come in numbers, so on a wet lens the suspicion of another is enough.
         covered = score >= MIN_COVER_SCORE if is_wet else _sure_patches(score)
-        return Unseen(covered, bool(is_wet), _lost_rows(image), _dark_foot_share(image))
+        return Unseen(covered, float(is_wet * drop_cells / drops.size), _lost_rows(image), _dark_foot_share(image))
 
 
 def _sure_patches(score: Mask) -> Mask:

@@ -26,6 +26,7 @@ WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
 MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 30, 4
 MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
 MIN_RADIUS_SHARE = 0.015  # This is a share of the picture's diagonal.
+MAX_MISTAKEN_SHARE = 0.015  # A cover's rim may overlap a patch of sky by this share of the picture.
 MIN_MEAN_SCORE = 0.95
 
 
@@ -94,8 +95,12 @@ def beyond_range(depth: Depth, free_range: float, without_reading: Mask) -> Mask
 
 
 def where_seen(score: Mask, unseen: Mask) -> Mask:
-    """A cover on the lens is as plain as the sky."""
-    return np.asarray(score * ~unseen) if unseen.any() else score
+    """A cover is as plain as the sky. Where part of it passes for sky, there is no telling where it ends."""
+    if not unseen.any():
+        return score
+    count, patches = cv2.connectedComponents((score >= 0.5).view(np.uint8))
+    mistaken = np.bincount(patches[unseen], minlength=count) > MAX_MISTAKEN_SHARE * score.size
+    return np.asarray(score * ~(unseen | mistaken.take(patches.astype(int))))
 
 
 def set_back(free: Mask, margin_share: float) -> Mask:
