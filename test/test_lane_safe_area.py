@@ -62,6 +62,14 @@ def test_the_area_ends_before_an_obstacle(detect):
     assert 45 < reach(detect(maps)) < 48
 
 
+def test_a_weak_score_counts_only_at_the_foot_of_a_strong_one(detect):
+    maps = road()
+    maps["blocked"][40:52, WIDTH // 2 // STRIDE] = 0.15
+    assert reach(detect(maps)) < 32
+    maps["blocked"][40, WIDTH // 2 // STRIDE] = 1
+    assert reach(detect(maps)) > 52
+
+
 def test_what_stands_before_the_lines_begin_blocks_the_way(detect):
     maps = road(nearest=0.9 * HEIGHT)
     assert len(detect(maps).safe_area)

@@ -12,7 +12,7 @@ from perception_nodes.core.settings import setting
 from perception_nodes.lanes.ego import LaneMemory, number_lines
 from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import LaneResult
-from perception_nodes.lanes.safe_area import safe_area
+from perception_nodes.lanes.safe_area import down_to_the_foot, safe_area
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
 from perception_nodes.lanes.width_check import is_like_a_neighbour, one_lane_of, slopes_of
@@ -43,7 +43,9 @@ class LaneDetector(GroundDetector[Settings, LaneResult]):
         maps = LaneMaps.of(frame.outputs)
         grid = size_of(maps.line)
         self._tracker = self._tracker or LaneTracker(grid)
-        blocked = self._obstacles.update(maps.blocked >= self.settings.obstacle_threshold, frame.elapsed)
+        blocked = self._obstacles.update(
+            down_to_the_foot(maps.blocked, self.settings.obstacle_threshold), frame.elapsed
+        )
         if (unseen := frame.unseen.on(grid)).any():
             maps = replace(maps, line=maps.line * ~unseen, ego=maps.ego * ~unseen)
         seen = trace_lines(maps, self.settings.min_confidence)
