@@ -70,6 +70,13 @@ def test_a_weak_score_counts_only_at_the_foot_of_a_strong_one(detect):
     assert reach(detect(maps)) > 52
 
 
+def test_one_short_line_makes_no_lane(detect):
+    line = np.array([[0.0, 60], [60, 20]])
+    way = lane_mask(line, None, WARPS.size)
+    result = detect(targets(Label(np.full_like(way, IGNORE), [line], np.zeros(0), way=way), np.ones(way.shape, bool)))
+    assert (len(result.lanes), len(result.safe_area)) == (1, 0)
+
+
 def test_what_stands_before_the_lines_begin_blocks_the_way(detect):
     maps = road(nearest=0.9 * HEIGHT)
     assert len(detect(maps).safe_area)

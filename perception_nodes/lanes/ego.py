@@ -100,10 +100,12 @@ def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]
         missing = int(left_bounds != right_bounds and (right_bounds if index < split else left_bounds))
         line.position = index - split - missing if index < split else index - split + 1 + missing
     # A line that is only remembered must not bound a safe area.
-    return Sides(
+    sides = Sides(
         lines[split - 1] if left_bounds and lines[split - 1].confidence else None,
         lines[split] if right_bounds and lines[split].confidence else None,
     )
+    # One short line is too little to show that there is a lane at all.
+    return Sides(None, None) if len(sides.lines) == 1 and not _is_long(sides.lines[0], ego) else sides
 
 
 def _is_stray(line: Lane, ego: Mask) -> bool:
