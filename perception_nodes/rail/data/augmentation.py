@@ -17,14 +17,14 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     if label.ego is None or len(way := label.corridor(label.ego)) < MIN_ROWS:
         return
     if len(label.tracks) == 1:
-        if rng.random() < 0.25:
-            add_turnout(rng, image, label, rng.random() < 0.7)
+        if rng.random() < 0.45:
+            add_turnout(rng, image, label, rng.random() < 0.78)
             way = label.corridor(label.ego)
         elif rng.random() < 0.15:
             add_guard_rails(rng, image, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
-    if rng.random() < 0.35:
+    if rng.random() < 0.3:
         cast_sunlight(rng, image, horizon, label.space)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:

@@ -112,7 +112,7 @@ class Network(BaseNetwork):
             "classes": 2 * self.queries.losses(class_logits, masks, classes, known)["classes"],
             "reachable": 10 * binary_loss(reachable, truth, weight)
             + dice_loss((reachable.sigmoid() * weight).flatten(1), (truth * weight).flatten(1)).mean(),
-            "forked": 4 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
+            "forked": 8 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
             "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 1.5),
             "stopping": stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
         }
