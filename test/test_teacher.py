@@ -7,6 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY
 from perception_nodes.core.images import read_image
@@ -130,18 +131,39 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     model.write_text("an earlier model")
     (tmp_path / "saved").rename(work)
     (work / "adapted.onnx").write_bytes(default_model("rail").read_bytes())
-    try_model, reckless = adaptation.try_model, [False, True]
+    try_model, tried, biases = adaptation.try_model, [], []
 
     def try_reckless(found, *rest):
-        if reckless.pop(0):
+        if tried:
             found.backend = Blind(found.backend)
+        tried.append(found)
         return try_model(found, *rest)
 
+    def export_careful(network, card, path):
+        biases.append(network.sharpen.bias[2].item())
+        path.write_bytes(default_model("rail").read_bytes())
+
+    monkeypatch.setattr(adaptation, "export", export_careful)
     monkeypatch.setattr(adaptation, "try_model", try_reckless)
     status, error = perception(*command)
     assert status == 1
     assert "overruns rose" in error
     assert model.read_text() == "an earlier model"
+    assert len(biases) == 3
+    assert (np.diff(biases) > 0.4).all()
+
+
+def test_the_obstacle_bias_raises_the_obstacle_score(task):
+    network, card = run.starting_point(task, "shipped")
+    image = torch.tensor(scene(task, size=card.preprocessing.size)[0])[None]
+    output, channel = {"lanes": ("scores", 2), "edges": ("space", OBSTACLE), "rail": ("route", 2)}[task]
+    name, index = SUBJECTS[task].obstacle_bias
+    with torch.no_grad():
+        before = network(image)[network.outputs.index(output)][0, channel]
+        network.state_dict()[name][index] += 1
+        after = network(image)[network.outputs.index(output)][0, channel]
+    assert (after >= before).all()
+    assert after.mean() > before.mean()
 
 
 class Blind:

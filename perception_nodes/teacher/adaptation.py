@@ -20,6 +20,7 @@ from perception_nodes.teacher.large_model import TaughtDetector
 from perception_nodes.teacher.network import CREDIT
 from perception_nodes.teacher.subjects import SUBJECTS
 from perception_nodes.teacher.trial import Counts, save_case, try_model
+from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, load_model, train
 from perception_nodes.training.samples import Samples
@@ -27,6 +28,7 @@ from perception_nodes.training.samples import Samples
 STRETCHES = 8  # Each recording is cut into this many.
 HELD_OUT = (2, 6)  # These stretches are never trained on.
 MIN_FRAMES = 8
+CAUTIONS = (0.5, 1.0, 1.6)  # These are added to the logit of the obstacle score in turn, until overruns do not rise.
 RENDERED_SHARE = 0.35  # Rendered scenes keep alive what the recordings lack, such as switches and lane changes.
 
 
@@ -73,6 +75,11 @@ class Adaptation:
             names = [f"{survey.path.resolve().name}, model-labelled" for survey in self.surveys]
             train(network, card, Data([frames], RENDERED_SHARE, None, photos, [*names, CREDIT]), schedule, adapted)
         outcome = Outcome(before, self._try(adapted, work, photos))
+        # A model that stops for nothing also stops before obstacles, so curing that alone can add overruns.
+        for caution in CAUTIONS:
+            if outcome.overruns_rose:
+                self._make_careful(work / "adapted.onnx", caution, adapted := work / "careful.onnx")
+                outcome = Outcome(before, self._try(adapted, work, photos))
         if not outcome.overruns_rose:
             adapted.replace(out)
         shutil.rmtree(work)
@@ -106,6 +113,11 @@ class Adaptation:
                     save_case(work / f"{index}_{number}.npz", image, clear, standing)
                 else:
                     yield image, SUBJECTS[self.task].label(result, lesson)
+
+    def _make_careful(self, model: Path, caution: float, out: Path) -> None:
+        (network, card), (name, index) = load_model(self.task, model), SUBJECTS[self.task].obstacle_bias
+        network.state_dict()[name][index] += caution
+        export(network, card, out)
 
     def _try(self, model: Path, work: Path, photos: Path) -> Counts:
         cases, detector = sorted(work.glob("*.npz")), TASKS[self.task].detector(model=model)

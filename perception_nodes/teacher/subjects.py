@@ -37,6 +37,7 @@ class Subject(Generic[R]):
     correct: Callable[[Maps, Tensor, Tensor], Maps]  # It takes the outputs, and the teacher's classes and nearness.
     label: Callable[[R, Lesson], Label]  # It takes a result from corrected outputs.
     way_metres: float  # A safe area is taken to be this wide, which gives pasted obstacles their size.
+    obstacle_bias: tuple[str, int]  # This is the name and index of the bias behind the small network's obstacle score.
     on_ground: bool = True  # The way lies between lines on the ground.
 
 
@@ -102,7 +103,7 @@ def _label_edges(result: EdgeResult, lesson: Lesson) -> Label:
 
 
 SUBJECTS: dict[str, Subject[Any]] = {
-    "lanes": Subject(_correct_lanes, _label_lanes, 3.5),
-    "edges": Subject(_correct_edges, _label_edges, 20.0, on_ground=False),
-    "rail": Subject(_correct_rail, _label_rail, GAUGE),
+    "lanes": Subject(_correct_lanes, _label_lanes, 3.5, ("head.2.bias", BLOCKED)),
+    "edges": Subject(_correct_edges, _label_edges, 20.0, ("head.bias", 4), on_ground=False),
+    "rail": Subject(_correct_rail, _label_rail, GAUGE, ("sharpen.bias", BLOCKED)),
 }
