@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -99,7 +100,8 @@ def _label_edges(result: EdgeResult, lesson: Lesson) -> Label:
     space = lesson.space(result.size)
     # Outside the safe area, what the teacher takes for sky may hold a wire.
     space[(space == arrays.SKY) & ~polygon_mask(result.safe_area, result.size)] = IGNORE
-    return edge_labels.Label(space, np.zeros_like(space), [], partial=True)
+    depth = cv2.resize(np.where(lesson.classes.argmax(2) == SKY, np.nan, np.exp(-lesson.log_nearness)), result.size)
+    return edge_labels.Label(space, np.zeros_like(space), [], partial=True, depth=depth)
 
 
 SUBJECTS: dict[str, Subject[Any]] = {
