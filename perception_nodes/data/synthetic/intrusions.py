@@ -119,12 +119,18 @@ def cast_sunlight(rng: Generator, image: Image, horizon: float, space: Mask | No
     pattern = cv2.remap(tile, across * fine_across + 64, along * fine_along, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
     # A low sun catches single stones, which frays a patch's border and makes its inside sparkle.
     stones = noise(rng, size_of(floor), rng.uniform(1, 3.5), 1) * np.float32(rng.uniform(0, 0.35)) / np.sqrt(distance)
-    lit = np.clip((pattern + stones + np.float32(rng.uniform(-1.1, 0.7))) * np.float32(rng.choice([1, 2, 4, 9])), 0, 1)
+    lit = np.clip((pattern + stones + np.float32(rng.uniform(-1.2, 0.9))) * np.float32(rng.choice([1, 2, 4, 9])), 0, 1)
     lit *= np.clip(1 + 1.5 * stones, 0, 1)
+    if rng.random() < 0.55:  # A grazing sun lights only what sticks up, which is what is pale already.
+        grey = cv2.cvtColor(floor, cv2.COLOR_BGR2GRAY).astype(np.float32) + 5
+        lit *= np.clip((grey / cv2.blur(grey, (15, 11)) - 1) * rng.uniform(4, 14) + rng.uniform(0.1, 0.6), 0, 1)
+    if rng.random() < 0.4:  # The sun comes through a single gap.
+        gap = along + np.float32(rng.normal(0, 2)) * across - rng.uniform(1, 3)
+        lit *= np.clip(3 - 3 * np.abs(gap) / rng.uniform(0.15, 0.8), 0, 1)
     # A dark picture is taken to be in shade already, and a bright one in the sun.
-    contrast, level = rng.uniform(1.5, 4), float(floor[len(floor) // 2 :].mean()) + 1
-    sun = float(np.clip(rng.uniform(110, 230) / level, 1, contrast))
-    warmth = np.array([0.72, 0.95, 1.15]) ** rng.uniform(0, 1.3)
+    contrast, level = rng.uniform(1.5, 6), float(floor[len(floor) // 2 :].mean()) + 1
+    sun = float(np.clip(rng.uniform(90, 230) / level, 1, contrast))
+    warmth = np.array([0.72, 0.95, 1.15]) ** rng.uniform(0, 2)
     shaded = cv2.multiply(floor, np.array([*(max(sun / contrast, 0.35) / warmth**0.4), 1.0]))
     blend(shaded, cv2.multiply(floor, np.array([*(sun * warmth), 1.0])), lit)
     fade = np.clip(np.arange(len(floor), dtype=np.float32) / (0.08 * len(floor)), 0, 1)
