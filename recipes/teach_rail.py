@@ -28,11 +28,9 @@ from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, load_model, starting_point, train
 
-# A stage has its steps, its rate, the renderer's share and those of SETS. The second, with more real frames, starts
-# from the first's weights moved back towards the starting ones, which restores what was forgotten of switches.
-SETS = ("nordland", "winter", "drives", "far", "tram", "no_track")
-STAGES = ((3300, 8e-4, 0.44, [15.0, 3, 17, 5, 7, 9]), (900, 3.5e-4, 0.36, [18.0, 2, 26, 5, 6, 5]))
-KEPT_SHARE = 0.2  # The starting weights have this share in that mix.
+SHARES = {"nordland": 15.0, "winter": 3, "drives": 17, "far": 5, "tram": 7, "no_track": 9}
+RENDERED_SHARE = 0.44
+KEPT_SHARE = 0.3  # The result is mixed with this much of the starting weights, which restores their sight for switches.
 CAUTION = 0.6  # This is added to the logit of `blocked`. It was chosen on validation frames, against overruns.
 CREDITS = ["tram frames of 2022-AU7009, model-labelled", "TuSimple", "KITTI", "YCOR", "SEA:ME robot track", CREDIT]
 Frames = Iterator[tuple[Image, Label]]
@@ -111,19 +109,17 @@ def main() -> None:
     for name in ("data", "prepared", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--start", default="shipped", help="as for `perception train`")
+    parser.add_argument("--steps", type=int, default=3300)
     options = parser.parse_args()
     if not ((folder := options.prepared / "taught") / "done").exists():
         prepare(options.data, options.prepared, folder)
-    sets = [read_labels(folder / f"{name}.jsonl", Label) for name in SETS]
-    (network, card), first = starting_point("rail", options.start), starting_point("rail", options.start)[0]
-    for number, (steps, rate, rendered, shares) in enumerate(STAGES, 1):
-        if not (stage := folder / f"stage{number}.onnx").exists():
-            data = Data(sets, rendered, shares, folder / "scenery", CREDITS)
-            train(network, card, data, Schedule(0, steps, 8, rate, 0, "cpu", fine_tuning=True), stage, number)
-        network, card = load_model("rail", stage)
-        if number == 1:
-            for value, before in zip(network.parameters(), first.parameters(), strict=True):
-                value.data.lerp_(before.data, KEPT_SHARE)
+    sets = [read_labels(folder / f"{name}.jsonl", Label) for name in SHARES]
+    data = Data(sets, RENDERED_SHARE, list(SHARES.values()), folder / "scenery", CREDITS)
+    schedule = Schedule(0, options.steps, 8, 8e-4, 0, "cpu", fine_tuning=True)
+    train(*starting_point("rail", options.start), data, schedule, folder / "tuned.onnx", 1)
+    (network, card), (first, _) = load_model("rail", folder / "tuned.onnx"), starting_point("rail", options.start)
+    for value, before in zip(network.parameters(), first.parameters(), strict=True):
+        value.data.lerp_(before.data, KEPT_SHARE)
     name, index = SUBJECTS["rail"].obstacle_bias
     network.state_dict()[name][index] += CAUTION
     export(network, card, options.out)

@@ -24,7 +24,7 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             add_guard_rails(rng, image, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
-    if rng.random() < 0.55:
+    if rng.random() < 0.33:
         cast_sunlight(rng, image, horizon, label.space)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:

@@ -19,7 +19,7 @@ from perception_nodes.rail.labels import Label, Track
 METRES_A_SECOND = 10.0
 FAR_END_SHARE = 0.011  # Labels end where the gauge is this share of the picture's width.
 FIRST_VARIED_SEED = 10**6  # Scenes below it show ballasted track through an ordinary lens.
-BUILDS = {"ballast": 0.52, "slab": 0.12, "tunnel": 0.12, "street": 0.07, "photograph": 0.17}  # These are shares.
+BUILDS = {"ballast": 0.42, "slab": 0.13, "tunnel": 0.13, "street": 0.1, "photograph": 0.22}  # These are shares.
 
 
 def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Image, Label]:
