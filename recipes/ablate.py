@@ -23,6 +23,7 @@ from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, starting_point, train
 
 NOISE = 25  # grey levels, the standard deviation in each colour
+SMALL = 320, 224  # The edge networks of an ablation see pictures of about this size.
 FIXED = {"otsu_weight": 0.0, "peak_weight": 0.0}  # leaves only `min_strength`
 
 
@@ -67,13 +68,22 @@ def lanes(data: Path, out: Path) -> None:
 
 
 def edges(data: Path, out: Path) -> None:
-    sets, schedule = [labelled_frames("edges", data / "edges/bsds500/train.jsonl")], Schedule(0, 600, 4, 3e-3, 0, "cpu")
-    models = {f"fusion {guided}": trained("edges", sets, schedule, out, guided=guided) for guided in (False, True)}
+    """Every variant has the same parameters, and all of them learn."""
+    sets, schedule = [labelled_frames("edges", data / "edges/bsds500/train.jsonl")], Schedule(0, 300, 4, 3e-3, 0, "cpu")
+    variants = {"both": (True, True), "no guidance": (False, True), "no difference": (True, False)}
+    models = {
+        name: {
+            "model": trained(
+                "edges", sets, schedule, out, scene=None, size=SMALL, guided=guided, differences=differences
+            )
+        }
+        for name, (guided, differences) in variants.items()
+    }
     frames = labelled_frames("edges", data / "edges/bsds500/val.jsonl")
+    compare("edges", frames, ["ods"], models)
     fixed = {f"fixed at {level}": FIXED | {"min_strength": level} for level in (0.25, 0.4)}
     for noise in (0, NOISE):
         print(f"noise {noise}")
-        compare("edges", frames, ["ods"], {name: {"model": path} for name, path in models.items()}, noise)
         compare("edges", frames, ["mask_f"], {"adaptive": {}} | fixed, noise)
 
 
