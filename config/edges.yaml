@@ -10,7 +10,7 @@
     # With depth: metres by which the heading must miss a thing. (0.01 to 100)
     vehicle_radius: 0.4
     # Without depth: radians by which the heading must miss a thing that is near. (0.01 to 0.5)
-    heading_clearance: 0.09
+    heading_clearance: 0.11
     # Weight of Otsu's threshold in the edge threshold. (0 to 2)
     otsu_weight: 0.5
     # Weight of the strongest edge in the edge threshold. (0 to 1)

@@ -1,8 +1,8 @@
 """Train the scene branch of the edge network, which gives nearness and corrects the sky. All else stays as it is.
 
-    python recipes/train_scene.py DATA ASSETS START.onnx OUT.onnx --steps 8000
+    python recipes/train_scene.py DATA SCENERY START.onnx OUT.onnx --steps 4700
 
-ASSETS is the folder of that name which prepare_data.py fills. The teacher's labels are kept beside OUT, and the same
+SCENERY is the folder that prepare_scenery.py fills. The teacher's labels are kept beside OUT, and the same
 command resumes a run.
 """
 
@@ -212,7 +212,7 @@ def train(data: Path, assets: Path, start: Path, out: Path, schedule: Schedule, 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "assets", "start", "out"):
+    for name in ("data", "scenery", "start", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--minutes", type=float, default=30, help="without --steps")
@@ -220,4 +220,4 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=int, nargs=2, default=(384, 256))
     given = parser.parse_args()
     plan = Schedule(given.minutes, given.steps, BATCH, given.rate, 0, "cpu")
-    train(given.data, given.assets, given.start, given.out, plan, (given.size[0], given.size[1]))
+    train(given.data, given.scenery, given.start, given.out, plan, (given.size[0], given.size[1]))

@@ -16,6 +16,7 @@ from perception_nodes.edges.data.solids import Post, Wall
 from perception_nodes.edges.data.views import Camera, view
 from perception_nodes.edges.data.world import GOAL, START, course
 from perception_nodes.edges.model.targets import targets
+from perception_nodes.edges.nearness import SKY_LOG_NEARNESS
 
 from exact import with_exact_maps
 
@@ -145,7 +146,7 @@ def test_time_to_contact_and_ids_on_the_way_to_a_panel(skin, rate, lens, look):
     flown = 8 / rate
     assert results[-1].time_to_contact == pytest.approx(4 - flown, rel=0.15)
     assert [each.time_to_contact for each in results[-1].obstacles] == pytest.approx([4 - flown, 7 - flown], rel=0.25)
-    assert look([pole(14, 5)], stamp=100.0)[0].obstacles[0].id == 3
+    assert look([pole(14, 5)], stamp=100.0)[0].obstacles[0].id == 1
 
 
 @pytest.mark.parametrize("lens", [LENS, None])
@@ -169,9 +170,25 @@ def test_open_sky_ahead_has_no_time_to_contact(look):
     assert result.obstacles[0].time_to_contact
 
 
-@pytest.mark.parametrize("goal", [(0, 0, 1), (0.5, -0.3, 1)])
+@pytest.mark.parametrize("goal", [(0, -0.2, 1), (0.5, -0.3, 1)])
 def test_with_nothing_in_the_way_the_heading_is_the_goal(goal, look):
-    assert ray_of(look([], goal=goal)[0]) @ (goal @ CAMERA.axes) / np.linalg.norm(goal) > np.cos(0.08)
+    assert ray_of(look([], goal=goal)[0]) @ (goal @ CAMERA.axes) / np.linalg.norm(goal) > np.cos(0.02)
+
+
+def test_over_open_ground_the_heading_is_straight_ahead_and_just_above_the_horizon(look):
+    _, left, up = ray_of(look([])[0])
+    assert abs(left) < 0.02
+    assert 0 < up < 0.12
+
+
+def test_the_heading_leaves_a_wire_that_the_network_takes_for_far_a_wide_berth(look):
+    def far(maps):
+        maps["nearness"][:, :41] = SKY_LOG_NEARNESS
+        return maps
+
+    things = [wall(4, 9, -9, PAINT, 2.2, 2.25)]
+    way = START + 6 * ray_of(look(things, change=far, goal=(0, -0.05, 1))[0])
+    assert replace(FIELD, things=things).clearance(START, way) > RADIUS_METRES
 
 
 def test_a_goal_behind_gives_a_heading_on_its_side(look):

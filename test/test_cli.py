@@ -12,7 +12,11 @@ from perception_nodes.evaluation.inputs import open_input
 from helpers import detector, read_jsonl, scene
 from recordings import record
 
-FINDINGS = {"lanes": {"lanes"}, "edges": {"obstacles"}, "rail": {"left_rail", "right_rail", "switches"}}
+FINDINGS = {
+    "lanes": {"lanes"},
+    "edges": {"obstacles", "time_to_contact", "heading"},
+    "rail": {"left_rail", "right_rail", "switches"},
+}
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 
 from perception_nodes import EdgeDetector
 from perception_nodes.core.polylines import polygon_mask
+from perception_nodes.edges.safe_area import safe_opening
 
 from exact import with_exact_maps
 
@@ -72,12 +73,21 @@ def test_a_wire_that_fades_goes_on(safe):
 
 def test_a_narrow_strip_is_no_way_through(safe):
     sky = open_sky()
-    sky[10:] = 0
+    sky[16:] = 0
     assert not safe(sky).any()
 
 
 def test_sky_that_only_just_passes_is_not_trusted(safe):
     assert not safe(0.8 * open_sky()).any()
+
+
+@pytest.mark.parametrize(
+    ("rows", "score", "trusted"), [(100, 0.9, True), (100, 0.8, False), (16, 1, True), (16, 0.9, False), (10, 1, False)]
+)
+def test_corrected_sky_may_be_narrow_or_less_certain_but_not_both(rows, score, trusted):
+    sky = score * open_sky()
+    sky[rows:] = 0
+    assert bool(len(safe_opening(sky > 0.6, sky, 0.007, corrected=True))) == trusted
 
 
 def test_a_direction_must_stay_free_before_it_is_safe(safe):

@@ -123,7 +123,7 @@ def test_depth_comes_and_goes(sandbox):
     assert np.array(found.ranges) == pytest.approx(expected.ranges, nan_ok=True)
     assert (found.header.frame_id, found.range_max) == ("camera_link", 5)
     assert (found.angle_min, found.angle_max) == pytest.approx((-np.arctan(0.8), np.arctan(0.8)), abs=0.02)
-    assert "2.0 m" in [marker.text for marker in rig.answer(topic="markers").markers]
+    assert any("2.0 m" in marker.text for marker in rig.answer(topic="markers").markers)
 
     rig.send = send_picture
     rig.send(rig.frame())

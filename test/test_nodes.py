@@ -54,7 +54,11 @@ def test_outputs_equal_the_librarys_and_faults_do_not_stop_the_node(task, sandbo
     pictures = {name: getattr(expected, name)() for name in expected.maps} | {"overlay": expected.overlay(rig.image)}
     for name, picture in pictures.items():
         rig.listen(name, Image)
-        message = rig.answer(topic=name)
+        rig.answer(topic=name)
+        # An early stamp begins a new sequence, in which nothing depends on earlier frames.
+        rig.send(frame, Time(sec=9))
+        rig.wait(lambda name=name: rig.heard[name][-1].header.stamp.sec == 9)
+        message = rig.heard[name][-1]
         assert (message.encoding, message.step) == (("bgr8", 1920) if name == "overlay" else ("mono8", 640))
         assert np.array_equal(np.frombuffer(message.data, np.uint8), picture.ravel())
 

@@ -1,6 +1,8 @@
 """The shipped weights on real test frames that were cropped, or had hazards put into them. `-s` prints the figures."""
 
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,12 +16,15 @@ from perception_nodes.data.synthetic.stage import obstruct
 from perception_nodes.data.tallies import safe_way_tallies
 from perception_nodes.data.warp import AffineWarp
 from perception_nodes.edges.data import augmentation
+from perception_nodes.edges.metrics import score
+from perception_nodes.evaluation.outputs import output_of
 from perception_nodes.lanes.geometry import ego_lane
 from perception_nodes.lanes.metrics import tusimple
 
 from helpers import detector
 from prepare_data import save_assets
 
+TOOL = Path(__file__).parents[1] / "tools/score_uav.py"
 # Of a 1280 x 720 frame: left, top, width and height of what is kept, and the scale.
 CAMERAS = {
     "as it is": (0, 0, 1280, 720, 1),
@@ -107,3 +112,20 @@ def test_obstacles_pasted_on_real_frames_end_the_safe_area(task, name, data, tmp
     print("{}: {:.0f} of {:.0f} obstacles overrun".format(task, *tally))
     assert tally[1] > 100
     assert tally[0] / tally[1] <= 0.02
+
+
+def test_nearness_orders_real_depths_in_colour_and_in_grey(data):
+    frames = [frame.load() for frame in labelled_frames("edges", data / "depth/middlebury/test.jsonl")]
+    for name, camera in {"colour": np.copy, "grey": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)}.items():
+        tally = sum(
+            score(output_of(detector("edges")(camera(image))), label)["nearness_order"] for image, label in frames
+        )
+        print(f"{name}: {tally[0] / tally[1]:.3f} of the pairs are in order")
+        assert tally[0] / tally[1] >= 0.8
+
+
+def test_time_to_contact_on_real_flights(data):
+    figures = runpy.run_path(str(TOOL))["contact"](detector("edges"), data / "edges/approaches/drone.jsonl")
+    print(figures)
+    assert np.divide(*figures["right"]) >= 0.27
+    assert np.divide(*figures["warnings when played backwards"]) <= 0.05

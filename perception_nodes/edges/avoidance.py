@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +13,7 @@ from perception_nodes.core.polylines import rescale
 from perception_nodes.core.settings import Checked, setting
 from perception_nodes.edges.contact import ContactTracker, Track
 from perception_nodes.edges.heading import berths_by_depth, berths_by_sight, choose_heading
-from perception_nodes.edges.things import Layout
+from perception_nodes.edges.things import Layout, numbered
 
 ASSUMED_FIELD_OF_VIEW_RADIANS = math.radians(80)
 ASSUMED_FOCAL_ERROR, CALIBRATED_FOCAL_ERROR = 0.3, 0.01  # These are shares of the focal length.
@@ -24,7 +23,7 @@ ASSUMED_FOCAL_ERROR, CALIBRATED_FOCAL_ERROR = 0.3, 0.01  # These are shares of t
 class AvoidanceSettings(Checked):
     vehicle_radius: float = setting(0.4, "With depth: metres by which the heading must miss a thing.", (0.01, 100.0))
     heading_clearance: float = setting(
-        0.09, "Without depth: radians by which the heading must miss a thing that is near.", (0.01, 0.5)
+        0.11, "Without depth: radians by which the heading must miss a thing that is near.", (0.01, 0.5)
     )
 
 
@@ -47,9 +46,9 @@ class Optics(NamedTuple):
 class Avoidance:
     """It serves one sequence."""
 
-    def __init__(self, settings: AvoidanceSettings, free_range: float, ids: "count[int]") -> None:
+    def __init__(self, settings: AvoidanceSettings, free_range: float) -> None:
         self._settings, self._free_range = settings, free_range
-        self._tracker = ContactTracker(ids)
+        self._tracker = ContactTracker()
         self._heading: Points | None = None
 
     @property
@@ -64,17 +63,11 @@ class Avoidance:
             self._heading = self._heading + self._tracker.drift * elapsed
         return tracks
 
-    def heading(self, layout: Layout, optics: Optics, goal: Array) -> Points | None:
+    def heading(self, layout: Layout, tracks: list[Track], optics: Optics, goal: Array) -> Points | None:
         """A cell of the grid."""
-        things, airborne = np.zeros((2, *layout.sky.shape), bool)
-        for thing in layout.things:
-            if not thing.backdrop:
-                (airborne if thing.airborne else things)[thing.box] |= thing.cells
-        berths, unit = (
-            berths_by_sight(layout.nearness, things, airborne, layout.ground),
-            self._settings.heading_clearance,
-        )
-        barred = things | airborne
+        berths = berths_by_sight(layout, [track.approach.time_to_contact for track in tracks])
+        barred = numbered([thing for thing in layout.things if not thing.backdrop], berths) > 0
+        unit = self._settings.heading_clearance
         if layout.depth:
             berths = berths_by_depth(berths, layout.depth, self._free_range)
             unit, barred = math.atan(self._settings.vehicle_radius / self._free_range), barred & ~layout.depth.known

@@ -22,6 +22,7 @@ MAX_SURPRISE = 3.5  # Two estimates that are more standard deviations apart are 
 MEMORY_SECONDS = 0.5  # A thing that is missed for this long keeps its id.
 BOX_MARGIN_CELLS, MIN_BOX_OVERLAP = 8, 0.2
 PATH_RADIANS = 0.04  # What lies this near to the optical axis is on the flight path.
+PATH_POINTS = 8, 14, 24, 40, 70
 PATH_PERCENTILE = 70  # The nearer part of that counts.
 SAME_SURFACE_STEP, PLAIN_SURFACE_STEP = 0.15, 0.4  # These are differences in log nearness.
 OUTLINE_REACH = np.ones((5, 5), np.uint8)  # A point on an outline moves with the nearer side.
@@ -67,8 +68,8 @@ class Track:
 class ContactTracker:
     """It serves one sequence. Maps are those of the grid, and `lens` describes that grid."""
 
-    def __init__(self, ids: "count[int]") -> None:
-        self._ids, self._tracks, self.path = ids, list[Track](), Approach()
+    def __init__(self) -> None:
+        self._ids, self._tracks, self.path = count(1), list[Track](), Approach()
         self._earlier: Mask | None = None
         self._since = 0.0  # The earlier picture is this many seconds old.
         self.drift = np.zeros(2)  # Most of the picture moves by this many cells a second.
@@ -123,7 +124,13 @@ class ContactTracker:
             return
         surface, level = ahead
         on_it = cv2.dilate(surface.view(np.uint8), OUTLINE_REACH)[y, x] > 0
-        self.path.see(camera.own_growth(on_it, level), camera.expected_growth(level), seconds)
+        # Where nearness misses a thing, the background's many corners outvote it. So the points that lie nearest to
+        # the path are tried too, and the growth that is most surely the greatest counts.
+        ranks = np.hypot(*(cells - lens.matrix[:2, 2]).T).argsort().argsort()
+        standing = ~cv2.erode(layout.ground.view(np.uint8), OUTLINE_REACH).view(bool)[y, x]
+        growths = [camera.own_growth(on_it, level), *(camera.own_growth(standing & (ranks < n)) for n in PATH_POINTS)]
+        greatest = max(growths, key=lambda growth: growth.value - MIN_SIGNIFICANCE * math.sqrt(growth.variance))
+        self.path.see(greatest, camera.expected_growth(level), seconds)
 
 
 def _surface_ahead(layout: Layout, lens: Lens) -> tuple[Mask, float] | None:

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -69,10 +67,6 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
 
         return Network
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self._ids = count(1)  # No id is given twice, so nobody can take a new sequence's thing for an old one.
-
     def __call__(
         self,
         image: Array,
@@ -105,14 +99,15 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
 
     def _start_sequence(self) -> None:
         self._settling = Settling(self.settings.settle_frames)
-        self._avoidance = Avoidance(self.settings, self.settings.free_range, self._ids)
+        self._avoidance = Avoidance(self.settings, self.settings.free_range)
 
     def _interpret(
         self, frame: Frame, depth: Depth | None = None, lens: Lens | None = None, goal: Array = STRAIGHT_AHEAD
     ) -> EdgeResult:
         maps, settings = EdgeMaps.of(frame), self.settings
         score, depth = self._free_score(maps, depth)
-        opening = safe_opening(self._settling.settled(score >= settings.free_threshold), score, settings.margin)
+        free, has_nearness = self._settling.settled(score >= settings.free_threshold), "nearness" in frame.outputs
+        opening = safe_opening(free, score, settings.margin, corrected=has_nearness)
         cause, cells = why_it_ends(opening, maps.unseen, maps.solid, depth, settings.free_range)
         in_pixels = partial(into_picture, grid=maps.grid, size=frame.size)
         result = EdgeResult(
@@ -124,7 +119,7 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
             find_edges=partial(find_edges, settings),
             small_space=maps.space(depth, settings.free_range),
             depth=depth,
-            has_nearness="nearness" in frame.outputs,
+            has_nearness=has_nearness,
         )
         if result.has_nearness:
             self._advise(result, frame, maps, Optics.of(lens, frame.size, maps.grid), goal)
@@ -147,7 +142,7 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
             pixels, metres = into_picture(cells, maps.grid, frame.size), distance(thing, layout.depth)
             result.obstacles.append(Obstacle(pixels, metres, track.id, track.approach.time_to_contact))
         result.small_nearness, result.time_to_contact = layout.nearness, self._avoidance.time_to_contact
-        if (cell := self._avoidance.heading(layout, optics, goal)) is not None:
+        if (cell := self._avoidance.heading(layout, tracks, optics, goal)) is not None:
             x, y = into_picture(cell, maps.grid, frame.size).tolist()
             result.heading = x, y
 

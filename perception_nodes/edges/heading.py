@@ -14,11 +14,16 @@ from perception_nodes.core.camera import Lens
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.polylines import rescale
 from perception_nodes.edges.depth import Depth
+from perception_nodes.edges.geometry import thin_gaps
+from perception_nodes.edges.things import Layout
 
 COARSENESS = 3  # Directions are tried on a grid that is this many times coarser than the maps.
 MAX_OPEN_NEARNESS = 0.6  # Without depth, a way is open if all on it has less than this share of the near nearness.
-MIN_THING_NEARNESS = 0.12
-MIN_AIRBORNE_NEARNESS = 0.35  # Nothing tells how far a wire or an aircraft is, so it is taken to be quite near.
+MIN_CLUTTER_NEARNESS = 0.22  # A wire shows only against the sky, so no other background counts as farther than this.
+MIN_THING_NEARNESS = 0.31
+MIN_AIRBORNE_NEARNESS = 0.43  # Nothing tells how far a wire or an aircraft is, so it is taken to be quite near.
+CLOSING_SECONDS = 1.5  # A thing that would be reached this soon closes a way, however far it looks.
+WIRE_CELLS = 5
 LEVELS = 2.0 ** np.arange(-2.5, 2, 0.5)  # Berths are rounded to these multiples of the one that closes a way.
 COMFORT = 2.0  # A thing repels the heading as far as this many berths.
 CROWDING_COST = 0.9  # Radians of detour are worth this much, to avoid a thing that only just closes the way.
@@ -36,12 +41,19 @@ def checked_goal(goal: ArrayLike) -> Array:
     return direction
 
 
-def berths_by_sight(nearness: Mask, things: Mask, airborne: Mask, ground: Mask) -> Mask:
-    """Each cell's berth, in units of the one that closes a way. `nearness` is the logarithm."""
-    least = np.maximum(things * np.float32(MIN_THING_NEARNESS), airborne * np.float32(MIN_AIRBORNE_NEARNESS))
-    berths = np.maximum(np.exp(nearness), least) / np.float32(MAX_OPEN_NEARNESS)
-    # Far ground lies just below any level way, and must not push every heading up into the sky.
-    return np.where(ground & ~things, berths * np.minimum(berths, 1) ** 2, berths)
+def berths_by_sight(layout: Layout, times_to_contact: list[float | None]) -> Mask:
+    """Each cell's berth, in units of the one that closes a way. There is a time for each of the layout's things."""
+    nearness = np.maximum(np.exp(layout.nearness), ~layout.sky * np.float32(MIN_CLUTTER_NEARNESS))
+    wires = thin_gaps(layout.sky, WIRE_CELLS)
+    nearness[wires] = nearness[wires].clip(min=MIN_AIRBORNE_NEARNESS)
+    berths = nearness / np.float32(MAX_OPEN_NEARNESS)
+    for thing, seconds in zip(layout.things, times_to_contact, strict=True):
+        if not thing.backdrop:
+            least = (MIN_AIRBORNE_NEARNESS if thing.airborne else MIN_THING_NEARNESS) / MAX_OPEN_NEARNESS
+            # Nearness has no scale, and a time to contact has.
+            least = max(least, CLOSING_SECONDS / seconds if seconds else 0)
+            np.maximum(berths[thing.box], thing.cells * np.float32(least), out=berths[thing.box])
+    return np.asarray(berths)
 
 
 def berths_by_depth(by_sight: Mask, depth: Depth, free_range: float) -> Mask:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -54,11 +54,13 @@ class EdgeMaps:
 
     def layout(self, frame: Frame, depth: Depth | None, free_range: float) -> Layout:
         """For a frame whose network gives nearness."""
-        open_sky = (self.space(depth, free_range) == SKY) & ~self.small
+        # Advice needs no proof, so through a wet lens it only shuns the drops that were found.
+        located = replace(self, unseen=frame.unseen.on(self.grid))
+        open_sky = (located.space(depth, free_range) == SKY) & ~self.small
         nearness = log_nearness(frame.outputs["nearness"][0], open_sky)
         front = cv2.resize(frame.outputs["front"][0], self.grid) >= LIKELY
         edges = cv2.dilate(self.strength, np.ones((3, 3), np.uint8))[::2, ::2] > MIN_EDGE_STRENGTH
         things = find_things(nearness, front, edges, self.solid | self.small, open_sky)
-        unseen = self.unseen | frame.unseen.in_the_way(self.grid)
+        unseen = located.unseen | frame.unseen.in_the_way(self.grid)
         things = near_first(things, depth, free_range)
         return Layout(nearness, open_sky, self.ground > LIKELY, edges, unseen, things, depth)

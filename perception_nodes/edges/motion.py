@@ -124,7 +124,7 @@ class Egomotion:
         growth = self._forward.value * nearness
         return Estimate(growth, self._forward.variance * nearness**2 + (NEARNESS_ERROR * growth) ** 2)
 
-    def own_growth(self, chosen: Array, level: float) -> Estimate:
+    def own_growth(self, chosen: Array, level: float = np.inf) -> Estimate:
         """That of the thing which these points lie on, with the camera's turn taken out."""
         chosen = chosen & (self._levels < level + HIDING_STEP)
         if np.count_nonzero(chosen) < MIN_POINTS_ON_A_THING:

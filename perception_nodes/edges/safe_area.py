@@ -19,15 +19,17 @@ PLAIN_SKY_SCORE = 0.95
 SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or a wire.
 MIN_SPECK_GREY_LEVELS = 14
 MIN_SPECK_TO_NOISE_RATIO = 5.0
-MIN_SPECK_SCORE_DIP = 0.12
+MIN_SPECK_SCORE_DIP, MIN_WIRE_SCORE_DIP = 0.18, 0.12
 WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
 MIN_SKY_SCORE_AT_WIRE = 0.9
 WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
 MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 30, 4
 MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
-MIN_RADIUS_SHARE = 0.015  # This is a share of the picture's diagonal.
+MIN_RADIUS_SHARE, MIN_CORRECTED_RADIUS_SHARE = 0.035, 0.015  # These are shares of the picture's diagonal.
 MAX_MISTAKEN_SHARE = 0.015  # A cover's rim may overlap a patch of sky by this share of the picture.
 MIN_MEAN_SCORE = 0.95
+# A network with a scene branch has learned from rooms and white walls, so it gives pale sky and walls lower scores.
+MIN_CORRECTED_MEAN_SCORE = 0.85
 
 
 class Sky(NamedTuple):
@@ -62,7 +64,7 @@ def specks(sky: Sky, image: Image) -> Mask:
 def continued_wires(sky: Sky) -> Mask:
     """A wire can fade into a sky of its own brightness. So each straight stretch goes on, and widens as it may sag."""
     around = cv2.morphologyEx(sky.score, cv2.MORPH_CLOSE, WIRE_CELLS)
-    thin = ((around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_SPECK_SCORE_DIP)).view(np.uint8)
+    thin = ((around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_WIRE_SCORE_DIP)).view(np.uint8)
     wires = np.zeros_like(thin)
     if np.count_nonzero(thin) < MIN_WIRE_CELLS:
         return wires.view(bool)
@@ -108,21 +110,26 @@ def set_back(free: Mask, margin_share: float) -> Mask:
     return np.asarray(cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 5) > margin_share * np.hypot(*free.shape))
 
 
-def is_wide_enough(opening: Mask) -> bool:
+def is_wide_enough(opening: Mask, least: float) -> bool:
     """A narrow strip is as likely a pale roof edge, and no way through. Nothing is known beyond the picture."""
     radius = cv2.distanceTransform(np.pad(opening, 1).view(np.uint8), cv2.DIST_L2, 3).max()
-    return bool(radius / np.hypot(*opening.shape) >= MIN_RADIUS_SHARE)
+    return bool(radius / np.hypot(*opening.shape) >= least)
 
 
-def is_certain(opening: Mask, score: Mask) -> bool:
+def is_certain(opening: Mask, score: Mask, least: float) -> bool:
     """Real sky scores high throughout, and a pale wall only just passes the threshold."""
-    return bool(score[opening].mean() >= MIN_MEAN_SCORE)
+    return bool(score[opening].mean() >= least)
 
 
-def safe_opening(free: Mask, score: Mask, margin_share: float) -> Points:
+def safe_opening(free: Mask, score: Mask, margin_share: float, corrected: bool) -> Points:
     polygon = largest_opening(set_back(free, margin_share))
     opening = polygon_mask(polygon, size_of(free))
-    return polygon if is_wide_enough(opening) and is_certain(opening, score) else no_points()
+    # Where a scene branch has corrected the sky, an opening may be narrower or less certain, but not both.
+    limits = [(MIN_RADIUS_SHARE, MIN_MEAN_SCORE)]
+    if corrected:
+        limits = [(MIN_RADIUS_SHARE, MIN_CORRECTED_MEAN_SCORE), (MIN_CORRECTED_RADIUS_SHARE, MIN_MEAN_SCORE)]
+    trusted = any(is_wide_enough(opening, radius) and is_certain(opening, score, mean) for radius, mean in limits)
+    return polygon if trusted else no_points()
 
 
 def why_it_ends(
