@@ -1,6 +1,6 @@
 """Train the cover network, by painting covers over the training frames of every task and over rendered scenes.
 
-python recipes/train_covers.py DATA covers.onnx --steps 15000
+python recipes/train_covers.py DATA covers.onnx --steps 19000
 """
 
 import argparse
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import IterableDataset
 
+from perception_nodes.edges.data.flight import Flight
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.images import list_images, read_image, resize
 from perception_nodes.core.model_file import Card
@@ -77,6 +78,9 @@ class CoveredFrames(IterableDataset[dict[str, Array]]):
             self.groups.append((scenes, RENDERED_SHARE))
         tours = [render_tour(FIRST_TRAINING_SEED + n, (320, 240), Assets(), 0.0)[0] for n in range(TOURS)]
         self.groups.append((tours, TOUR_SHARE))
+        flights = [Flight(seed).picture() for seed in seeds]
+        skies = [TASKS["edges"].offline().render(seed + SCENES, (480, 270), Assets(), 0.0)[0] for seed in seeds]
+        self.groups += [(flights, 2 * RENDERED_SHARE), (skies, 2 * RENDERED_SHARE)]
         self.groups.append(([flat_scene(rng, (KEPT_WIDTH, 216)) for _ in seeds], RENDERED_SHARE // 2))
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
