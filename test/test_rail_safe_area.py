@@ -162,3 +162,11 @@ def test_nothing_is_safe_through_a_lens_full_of_drops(detect):
     covered = np.zeros((32, 48))
     covered[:7] = 1
     assert [len(detect(straight_track(), covered=covered, wet=wet).safe_area) > 0 for wet in (False, True)] == [1, 0]
+
+
+def test_a_doubtful_track_that_widens_is_none(detect):
+    maps = straight_track()
+    maps["reachable"] *= 0.91
+    assert detect(maps).status == "ok"
+    maps["reachable"][60:80, 80:145] = 0.91
+    assert detect(maps).status == "nothing_found"

@@ -15,7 +15,8 @@ from perception_nodes.core.polylines import rescale
 COVERS = "covers"  # The cover network's model file names this as its task.
 # A patch is covered as far as it scores the first, if enough of its cells score the second. That finds a cover's rim,
 # and passes over a speck.
-MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.6, 6
+MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.45, 6
+SURE_DROP_SCORE = 0.7
 MIN_BLAMED_SHARE = 0.05
 MAX_WET_SHARE = 0.15  # Where drops hide more of the picture, some are missed, since they pass for shadows.
 MARGIN_CELLS = 2
@@ -82,7 +83,7 @@ class UnseenFinder:
 
     def __call__(self, image: Image) -> Unseen:
         score, drops = self._network(resize(image, self._network.card.preprocessing.size))["covered"]
-        drop_cells = np.count_nonzero(drops >= SURE_COVER_SCORE)
+        drop_cells = np.count_nonzero(drops >= SURE_DROP_SCORE)
         is_wet = drop_cells >= MIN_SURE_CELLS
         # Drops come in numbers, so on a wet lens the suspicion of another is enough.
         covered = score >= MIN_COVER_SCORE if is_wet else _sure_patches(score)

@@ -60,11 +60,9 @@ class Lookout:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
         settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
         blocked = self._obstacles.update(maps.blocked >= settings.obstacle_threshold, elapsed)
-        if (
-            not (first := tracks.first())
-            or not is_certain(first.way, maps.reachable)
-            or not has_rails(first.way, rails)
-        ):
+        if not (first := tracks.first()) or not has_rails(first.way, rails):
+            return None
+        if not is_certain(first.way, maps.reachable, bool(tracks.widening(first.way).any())):
             return None
         route = Router(tracks, maps.forked, rails, settings.switch_threshold, self._gauge).follow(first, read)
         if (whole := tracks.whole(route.way)).sum() >= MIN_GAUGE_FIT_ROWS and not route.begins_on_switch:

@@ -7,17 +7,21 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.limit import Cause
 from perception_nodes.rail.routing import Route
 
-MIN_TRACK_SCORE = 0.85
-MIN_RAIL_SCORE = 0.2
+MIN_TRACK_SCORE, MIN_WIDENING_TRACK_SCORE = 0.85, 0.93
+MIN_RAIL_SCORE = 0.33
 RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
 MIN_GAUGE_CELLS = 7.0
 
 
-def is_certain(track: Corridor, reachable: Mask) -> bool:
-    """A real track scores high throughout, and a road or a furrow only just passes for one."""
-    return bool(np.average(track.means(reachable), weights=track.widths) >= MIN_TRACK_SCORE)
+def is_certain(track: Corridor, reachable: Mask, widens: bool) -> bool:
+    """A real track scores high throughout, and a road or a furrow only just passes for one.
+
+    Only a switch makes a track widen with distance, so one that does must score higher still.
+    """
+    least = MIN_WIDENING_TRACK_SCORE if widens else MIN_TRACK_SCORE
+    return bool(np.average(track.means(reachable), weights=track.widths) >= least)
 
 
 def has_rails(track: Corridor, rails: Mask) -> bool:
