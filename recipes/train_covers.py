@@ -13,7 +13,6 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import IterableDataset
 
-from perception_nodes.edges.data.flight import Flight
 from perception_nodes.core.arrays import Array, Image, Size, size_of
 from perception_nodes.core.images import list_images, read_image, resize
 from perception_nodes.core.model_file import Card
@@ -21,6 +20,7 @@ from perception_nodes.core.unseen import COVERS
 from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.paint import colour, noise, shade
+from perception_nodes.edges.data.flight import Flight
 from perception_nodes.lanes.data.tours import render_tour
 from perception_nodes.models.cover_network import Network
 from perception_nodes.models.targets import pooled

@@ -28,6 +28,7 @@ from helpers import detector, scene
 
 CASES = 100
 REAL = {"lanes": "lanes/tusimple", "edges": "edges/horizon_uav", "rail": "rail/nordland"}
+UNLABELLED_SWITCHES = {"images/w07000.webp"}  # This is model-labelled: the frame shows a facing switch, set right.
 FIRST_SEED = 20_000
 MIN_VISIBLE_GREY_LEVELS = 20  # A cover that changes the picture by less looks like what it hides.
 MIN_SLOPE_ASTRIDE = 0.15  # Astride a line that is steeper than this, either lane is the vehicle's own.
@@ -43,7 +44,11 @@ def clear_frames(task, data):
     """Up to fifty frames with a safe area of a useful size: real ones from `data`, or without it rendered ones."""
     if data:
         frames = labelled_frames(task, data / REAL[task] / "test.jsonl")
-        loaded = (shrink(*frame.load(), 640) for frame in frames[:: len(frames) // 55])
+        loaded = (
+            shrink(*frame.load(), 640)
+            for frame in frames[:: len(frames) // 55]
+            if frame.name not in UNLABELLED_SWITCHES
+        )
     else:
         loaded = (scene(task, seed) for seed in range(FIRST_SEED, FIRST_SEED + 200))
     usable = ((image, label, safe_mask(task, image)) for image, label in loaded if task == "edges" or way_of(label))

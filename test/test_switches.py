@@ -199,6 +199,24 @@ def test_no_facing_switch_is_reported_on_plain_track_or_at_a_trailing_one(data):
         assert not detector("rail")(cv2.imread(str(data / f"rail/suburban_drive/{number:04}.webp"))).switches
 
 
+def test_one_sighting_is_not_held_and_lends_no_weight_to_later_blades():
+    tracker, said = SwitchTracker(0.95), []
+    faint, likely = sighting(certain=False, divides=False), np.array([0, 0.98, 0])
+    for seen in (sighting(), 30, NONE), None, (faint, 30, NONE), (faint, 30, likely):
+        tracker.next_frame(1 / 30)
+        if seen:
+            tracker.sight(*seen)
+        said.append([switch.direction for switch in tracker.switches(TRACK, (1280, 720))])
+    assert said == [["unknown"], [], [], []]
+
+
+def test_no_switch_is_read_in_a_sequence_on_plain_track(data):
+    run, folder = RailDetector(), data / "rail/suburban_drive"
+    found = [run(cv2.imread(str(folder / f"{n:04}.webp")), n / 30).switches for n in range(375, 392)]
+    assert {switch.direction for switches in found for switch in switches} <= {"unknown"}
+    assert sum(map(len, found)) <= 1
+
+
 def test_the_overlay_tells_the_directions_apart():
     image = np.full((360, 640, 3), 100, np.uint8)
     switches = [

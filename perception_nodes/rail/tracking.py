@@ -15,9 +15,11 @@ from perception_nodes.core.sequence import USUAL_FRAME_SECONDS
 from perception_nodes.rail.result import Direction, Switch
 from perception_nodes.rail.routing import Sighting
 from perception_nodes.rail.switch_evidence import Evidence
+from perception_nodes.rail.switch_patches import MIN_GAUGE_PIXELS
 
 MAX_UNSEEN_SECONDS = 0.35  # After longer, a switch in the same place may be the next one.
 GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switch's toe changes by such a factor.
+MIN_ESTABLISHING_SIGHTINGS = 2
 SMOOTHING_SECONDS = 0.15
 FROG_SECONDS = 0.7  # A frog can still be in view this long after the maps last showed the train on its switch.
 MIN_BLADES_ALONE_CONFIDENCE = 0.99  # Blades are sometimes imagined on plain track, where the map shows one route.
@@ -34,8 +36,18 @@ class TrackedSwitch:
     unseen_seconds: float = 0.0
     passed: bool = False  # Its toe has gone below the picture, and the train is on it or about to be.
     divides: bool = False  # The map has shown both its routes.
-    confirmed: bool = False  # Otherwise it may be a trailing switch or guard rails.
+    plain_sightings: int = 0  # In this many frames its blades were read, or the maps left no doubt of it.
+    doubted_seconds: float = math.inf  # The last of those frames came this long ago.
     may_be_frog: bool = False  # It came into sight while the train was on another switch.
+
+    @property
+    def established(self) -> bool:
+        """One plain sighting may be a trailing switch or guard rails, and counts for its own frame alone."""
+        return self.plain_sightings >= MIN_ESTABLISHING_SIGHTINGS
+
+    @property
+    def confirmed(self) -> bool:
+        return self.doubted_seconds <= MAX_UNSEEN_SECONDS * self.established
 
 
 class SwitchTracker:
@@ -53,6 +65,7 @@ class SwitchTracker:
         self._seconds_off_switch += elapsed
         for switch in self._switches:
             switch.unseen_seconds += elapsed
+            switch.doubted_seconds += elapsed
             switch.distance = max(0.0, switch.distance - max(0.0, switch.speed) * elapsed)
         self._switches = [switch for switch in self._switches if switch.unseen_seconds <= MAX_UNSEEN_SECONDS]
 
@@ -68,9 +81,11 @@ class SwitchTracker:
         switch.passed |= sighting.passed
         switch.odds = switch.evidence.weigh(probabilities, switch.passed, switch.unseen_seconds)
         switch.gauge, switch.unseen_seconds = gauge, 0.0
-        switch.divides |= sighting.divides
-        plain_in_maps = sighting.certain and sighting.divides and not switch.may_be_frog
-        switch.confirmed |= plain_in_maps or self.direction(switch) != "unknown"
+        switch.divides = sighting.divides or (switch.divides and switch.established)
+        # Where the track is too narrow for its blades to show, its far tip easily passes for a fork.
+        plain_in_maps = sighting.certain and sighting.divides and gauge >= MIN_GAUGE_PIXELS and not switch.may_be_frog
+        if plain_in_maps or self.direction(switch) != "unknown":
+            switch.plain_sightings, switch.doubted_seconds = switch.plain_sightings + 1, 0.0
         if switch.passed and switch.confirmed:
             self._seconds_off_switch = 0.0
         return switch
