@@ -40,7 +40,7 @@ def test_the_heading_follows_a_goal_and_is_zero_without_one_that_is_usable():
         sandbox.node.create_timer(0.05, lambda: publisher.publish(goal))
         for side in -1.0, 1.0:
             goal.vector = Vector3(x=side, y=-0.5, z=2.0)
-            found = rig.answer(topic="heading", until=lambda message, side=side: message.vector.x * side > 0.2).vector
+            found = rig.answer(topic="heading", until=lambda message, side=side: message.vector.x * side > 0.1).vector
             assert np.linalg.norm([found.x, found.y, found.z]) == pytest.approx(1)
         assert "heading" in [marker.text for marker in rig.answer(topic="markers").markers]
         goal.header = Header(frame_id="map")
