@@ -38,5 +38,5 @@ lint: .venv/.dev
 
 .venv/.dev: tools/requirements-dev.txt | .venv/.messages
 	$(INSTALL) --requirement tools/requirements-dev.txt
-	$(INSTALL) --editable '.[train]'
+	$(INSTALL) --editable '.[teacher]'
 	touch $@

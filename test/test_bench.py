@@ -46,7 +46,8 @@ def test_time_is_booked_to_the_stage_that_took_it(monkeypatch):
     monkeypatch.setattr(LaneDetector, "_interpret", taking(4, LaneDetector._interpret))
     monkeypatch.setattr(LaneResult, "to_json", taking(8, LaneResult.to_json))
     timings = library.time_result(detector, [scene("lanes")[0]])
-    assert timings == {"prepare": [1000], "network": [2000], "geometry": [4000], "result": [15000]}
+    # The task's network and the cover network each run once.
+    assert timings == {"prepare": [1000], "network": [2 * 2000], "geometry": [4000], "result": [17000]}
 
 
 def test_the_geometry_copes_with_noise(task, monkeypatch):

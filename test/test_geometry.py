@@ -69,10 +69,10 @@ def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
         sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
         for sign in (-1, 1):
             cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
-        assert continued_wires(Sky.of(sky), sky > 0.5)[78:83, 78:83].any(), angle
+        assert continued_wires(Sky.of(sky))[78:83, 78:83].any(), angle
     sky[:] = 1
     sky[100:, 30:90] = 0
-    assert not continued_wires(Sky.of(sky), sky > 0.5).any()
+    assert not continued_wires(Sky.of(sky)).any()
 
 
 def test_the_largest_opening_goes_round_a_speck():
