@@ -55,7 +55,7 @@ def distance(result):
 def test_a_better_camera_sees_farther(detector):
     near = distance(detector(far_look=False)(picture()))
     assert [distance(detector()(picture(size))) / near for size in ((640, 360), (1280, 720), SIZE)] == pytest.approx(
-        [1, 2.9, 3], rel=0.15
+        [1, 1.9, 2], rel=0.15
     )
     result = detector()(picture())
     assert is_simple(result.to_json()["safe_area"])
@@ -70,7 +70,7 @@ def test_what_only_the_second_look_resolves_ends_the_area(row, detector):
     assert detector(far_look=False)(image).limit.cause == "range"
     result = detector()(image)
     assert result.limit.cause == "obstacle"
-    assert row < result.safe_area[:, 1].min() < row + 30
+    assert row < result.safe_area[:, 1].min() < row + 75
 
 
 def test_a_second_look_at_another_track_adds_nothing(detector):

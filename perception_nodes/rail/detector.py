@@ -12,7 +12,7 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
-from perception_nodes.rail.far_look import far_window, joined, same_track
+from perception_nodes.rail.far_look import OBSTACLE_THRESHOLD_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
@@ -36,7 +36,8 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return Network
 
     def _start_sequence(self) -> None:
-        self._near, self._far = Lookout(self.settings), Lookout(self.settings)
+        threshold = max(0.01, OBSTACLE_THRESHOLD_SHARE * self.settings.obstacle_threshold)
+        self._near, self._far = Lookout(self.settings), Lookout(replace(self.settings, obstacle_threshold=threshold))
         self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:
@@ -78,11 +79,12 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         far = self._far.look(maps, unseen, window.size, frame.elapsed, read)
         if not far or not same_track(near.safe, track := window.into_frame(far.track)):
             return near
-        safe, seam = window.into_frame(far.safe), near.safe.rows[-1]
+        safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
+        cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
         if safe and safe.rows[-1] < seam:
-            return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), far.cause)
-        if safe and far.cause == "obstacle":
-            return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), far.cause)
+            return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
+        if safe and cause == "obstacle":
+            return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
         return near
 
     def _read(self, image: Image, grid: Size, sighting: Sighting) -> str:

@@ -13,6 +13,10 @@ MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame h
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
 FOOT_GAUGE_SHARE = 0.22  # The track enters the window this wide, as it enters a whole frame.
 MAX_MISMATCH_GAUGES = 0.2
+# Far track lies so flat in the picture that a person is missed sooner than in the first look.
+MIN_SAFE_GAUGE_SHARE = 0.047  # This is a share of the window's width.
+OBSTACLE_THRESHOLD_SHARE = 0.5  # This is a share of the first look's threshold.
+MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,12 @@ class Window:
 
     def into_frame(self, track: Corridor) -> Corridor:
         return Corridor(track.rows + self.y, track.left + self.x, track.right + self.x)
+
+    def trusted(self, safe: Corridor, ends_at_obstacle: bool) -> Corridor:
+        """The part of the second look's safe track on which a person would be found."""
+        if safe and ends_at_obstacle:
+            safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
+        return safe.until(safe.widths < MIN_SAFE_GAUGE_SHARE * self.size[0])
 
     @property
     def end(self) -> tuple[int, int]:
