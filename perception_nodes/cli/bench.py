@@ -66,14 +66,12 @@ def _cli(options: Namespace) -> Rows:
     detect.add_arguments(parser)
     moments: list[float] = []
     for task, size, images in _each(options):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as out:
             for index, image in enumerate(images * _few(options)):
                 write_image(Path(folder, f"{index}.jpg"), image)
             for stage, flags in ("detect --no-images", ["--no-images"]), ("detect", []):
                 moments.clear()
-                given = parser.parse_args(
-                    [task, folder, "--backend", options.backend, "--out", f"{folder}/out", *flags]
-                )
+                given = parser.parse_args([task, folder, "--backend", options.backend, "--out", out, *flags])
                 with redirect_stdout(io.StringIO()):
                     detect.run(given, lambda: moments.append(time.perf_counter()))
                 yield task, size, stage, (1000 * np.diff(moments)).tolist()
