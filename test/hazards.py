@@ -3,7 +3,7 @@
 `python test/hazards.py` prints the figures. A case counts if the frame had a safe area before its hazard was added.
 """
 
-import sys
+import argparse
 from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -157,9 +157,11 @@ def wrong_cases(kind, task, data=None, seed=0):
 
 
 if __name__ == "__main__":
-    for kind, (_, tasks) in KINDS.items():
-        for task in tasks if len(sys.argv) == 1 or kind in sys.argv else ():
-            real, rendered = (
-                wrong_cases(kind, task, data) for data in (Path(__file__).parents[2] / "shared/data", None)
-            )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=list(KINDS))
+    parser.add_argument("--seed", type=int, default=0, help="another seed draws other faults in the same frames")
+    options, real_data = parser.parse_args(), Path(__file__).parents[2] / "shared/data"
+    for kind in options.kinds:
+        for task in KINDS[kind][1]:
+            real, rendered = (wrong_cases(kind, task, data, options.seed) for data in (real_data, None))
             print(f"{kind:<24}{task:<7}wrong in {len(real)} real and {len(rendered)} rendered of {CASES // 2} each")
