@@ -162,7 +162,10 @@ def test_a_rolled_camera_that_is_known_from_tf_and_a_latched_calibration(task, q
         "no TF from 'base_footprint' to the image's frame 'camera', and no setting for camera_height and camera_pitch"
     )
     assert not rig.answer(topic="metres").valid
+    # The cause is that of the latest frame, and the latched calibration may arrive after the first one.
+    stream = sandbox.node.create_timer(0.2, lambda: rig.send(rig.frame(rig.noisy())))
     rig.wait(lambda: f"no metres: {missing}" in rig.node.log)
+    stream.cancel()
     assert rig.diagnosis(DiagnosticStatus.OK, "")["metric_outputs"] == missing
 
     if task == "lanes":
