@@ -18,7 +18,9 @@ from teacher_pictures import lines
 from perception_nodes.core.arrays import GROUND, NOT_SKY, Image, Mask, size_of
 from perception_nodes.core.images import list_images, write_image
 from perception_nodes.core.labels import read_labels, write_labels
+from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.warp import AffineWarp
+from perception_nodes.lanes.data.synthetic import render as render_road
 from perception_nodes.rail.labels import Label
 from perception_nodes.teacher.labelling import Teacher
 from perception_nodes.teacher.network import CREDIT
@@ -27,9 +29,11 @@ from perception_nodes.training.augment import shrink
 from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, load_model, starting_point, train
+from perception_nodes.training.samples import FIRST_TRAINING_SEED
 
-SHARES = {"nordland": 15.0, "winter": 3, "drives": 17, "far": 5, "tram": 7, "no_track": 9}
-RENDERED_SHARE = 0.44
+SHARES = {"nordland": 15.0, "winter": 3, "drives": 19, "far": 5, "tram": 7, "no_track": 7, "roads": 4}
+RENDERED_SHARE = 0.42
+ROADS = 1000
 KEPT_SHARE = 0.3  # The result is mixed with this much of the starting weights, which restores their sight for switches.
 CAUTION = 0.6  # This is added to the logit of `blocked`. It was chosen on validation frames, against overruns.
 CREDITS = ["tram frames of 2022-AU7009, model-labelled", "TuSimple", "KITTI", "YCOR", "SEA:ME robot track", CREDIT]
@@ -78,6 +82,15 @@ def without_track(teacher: Teacher, data: Path, grounds: Path) -> Frames:
                 yield image, Label(space, [])
 
 
+def rendered_roads(assets: Assets) -> Frames:
+    """Without these, a network learns that any rendered ground has a track. A third are drawn without photographs."""
+    for number in range(ROADS):
+        # Most are main roads, whose seams and lines run on like rails.
+        seed = FIRST_TRAINING_SEED + (5 * number + 2 if number % 4 else number)
+        image, label = render_road(seed, (576, 324), assets if number % 3 else Assets())
+        yield image, Label(label.space, [])
+
+
 def save_ground(path: Path, image: Image, ground: Mask) -> None:
     """Keep a view if enough of it is open ground, without the bonnet below that."""
     height, width = ground.shape
@@ -101,6 +114,7 @@ def prepare(data: Path, prepared: Path, out: Path) -> None:
         write_labels(out / f"{name}.jsonl", taught(teacher, prepared / f"{name}.jsonl", step, clear))
     write_labels(out / "far.jsonl", far_crops(prepared / "drives.jsonl"))
     write_labels(out / "no_track.jsonl", without_track(teacher, data, out / "scenery/grounds"), ".jpg")
+    write_labels(out / "roads.jsonl", rendered_roads(Assets(out / "scenery")), ".jpg")
     (out / "done").touch()
 
 

@@ -1,4 +1,4 @@
-"""What training adds to a labelled picture of track: turnouts, light, obstacles and a softer lens."""
+"""What training adds to a labelled picture of track: turnouts, clutter, light, obstacles and a softer lens."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,7 @@ from numpy.random import Generator
 from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
+from perception_nodes.rail.data.clutter import lay_cables, lay_reaction_rail, scatter_litter
 from perception_nodes.rail.data.layout import GAUGE
 from perception_nodes.rail.data.retouching import MIN_ROWS, add_guard_rails, add_turnout
 from perception_nodes.rail.labels import Label
@@ -22,6 +23,12 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             way = label.corridor(label.ego)
         elif rng.random() < 0.15:
             add_guard_rails(rng, image, way)
+        elif rng.random() < 0.08:
+            lay_reaction_rail(rng, image, label.space, way)
+    if rng.random() < 0.3:
+        scatter_litter(rng, assets, image, way)
+    if rng.random() < 0.12:
+        lay_cables(rng, image, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
     if rng.random() < 0.33:

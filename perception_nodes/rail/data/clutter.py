@@ -1,0 +1,47 @@
+"""What lies on a track without being in the way: litter, beacons, cables and a reaction rail."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from perception_nodes.core.arrays import OBSTACLE, Image, Mask, size_of
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.polylines import draw_line
+from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.synthetic.paint import blend, colour, paste
+from perception_nodes.rail.data.layout import GAUGE
+
+LITTER_METRES = (0.03, 0.14)  # Nothing that is lower than a rail can touch the train.
+CABLE_METRES = (0.015, 0.05)
+
+
+def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) -> None:
+    """Small things between and beside the rails. Without them, a network learns to stop for any odd speck."""
+    for index in (len(way) * rng.uniform(0, 0.8, rng.integers(1, 7))).astype(int):
+        metre = way.widths[index] / GAUGE
+        height, aspect = rng.uniform(*LITTER_METRES) * metre, rng.uniform(0.8, 4)
+        foot = way.left[index] + way.widths[index] * rng.choice([-0.3, 0.25, 0.4, 0.6, 0.75, 1.3]), way.rows[index]
+        if height >= 1.5:
+            sprite = cv2.resize(assets.cutout(rng, "things"), (int(16 * aspect), 16), interpolation=cv2.INTER_AREA)
+            if rng.random() < 0.4:
+                sprite[..., :3] = colour(rng, 20, 250, rng.choice([0.03, 0.3]))
+            paste(image, sprite, foot, height)
+
+
+def lay_cables(rng: Generator, image: Image, way: Corridor) -> None:
+    """Bonds and point rods, which cross the track straight or in a loop."""
+    ink = colour(rng, 10, rng.choice([60, 200]), 0.1).tolist()
+    for index in (len(way) * rng.uniform(0, 0.6, rng.integers(1, 4))).astype(int):
+        width, along = way.widths[index], np.linspace(0, 1, 16)
+        x = way.left[index] + width * np.linspace(*rng.uniform((-0.6, 0.4), (0.6, 1.6)), len(along))
+        sag = rng.choice([0, rng.normal(0, 0.12)]) * np.sin(np.pi * along * rng.uniform(1, 3))
+        y = way.rows[index] + width * (sag + rng.normal(0, 0.05) * along)
+        draw_line(image, np.column_stack([x, y]), ink, rng.uniform(*CABLE_METRES) * width / GAUGE)
+
+
+def lay_reaction_rail(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
+    """A linear motor's broad rail down the middle, whose borders must not be taken for running rails."""
+    share, free = rng.uniform(0.1, 0.35), space != OBSTACLE
+    for part, darkest, lightest in (share + rng.uniform(0, 0.15), 5, 60), (share, 50, 220):
+        strip = way.widened((part - 1) / 2 * way.widths).coverage(size_of(image))
+        blend(image, colour(rng, darkest, lightest, 0.06), strip * free * np.float32(rng.uniform(0.7, 1)))
