@@ -17,7 +17,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Image, size_of
+from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.images import read_image, resize, write_image
 from perception_nodes.core.labels import LabelledFrame, read_labels, write_labels
 from perception_nodes.core.polylines import between, polygon_mask
@@ -67,12 +67,17 @@ def save_assets(frames: Iterable[LabelledFrame[Any]], camvid: list[LabelledFrame
         image = read_image(frame.path)
         classes = read_image(frame.source.parent / frame.record["classes"], cv2.IMREAD_GRAYSCALE)
         for kind, (wanted, least) in CAMVID_CUTOUTS.items():
-            _, blobs, stats, _ = cv2.connectedComponentsWithStats(np.isin(classes, wanted).view(np.uint8))
-            for blob, (x, y, width, height, area) in enumerate(stats[1:], 1):
-                whole = x > 0 and x + width < size_of(image)[0] and y + height < len(image)
-                if whole and height >= least and width < 1.9 * height and area > 0.4 * width * height:
-                    sprite = np.dstack([image, (blobs == blob).astype(np.uint8) * 255])
-                    write_image(out / kind / f"{index:04d}_{blob}.png", sprite[y : y + height, x : x + width])
+            save_cutouts(image, np.isin(classes, wanted), out / kind / f"{index:04d}", least)
+
+
+def save_cutouts(image: Image, mask: Mask, stem: Path, least_height: int, max_aspect: float = 1.9) -> None:
+    """Save each compact blob of a mask that the picture's sides and foot leave whole."""
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    for blob, (x, y, width, height, area) in enumerate(stats[1:], 1):
+        whole = x > 0 and x + width < size_of(image)[0] and y + height < len(image)
+        if whole and height >= least_height and width < max_aspect * height and area > 0.4 * width * height:
+            sprite = np.dstack([image, (blobs == blob).astype(np.uint8) * 255])
+            write_image(Path(f"{stem}_{blob}.png"), sprite[y : y + height, x : x + width])
 
 
 def save_things(bsds: list[LabelledFrame[Any]], out: Path) -> None:

@@ -23,13 +23,16 @@ from perception_nodes.lanes.labels import EGO, OTHER, Label, rows_over
 from perception_nodes.teacher.labelling import Teacher
 from perception_nodes.training.augment import shrink
 
+from prepare_data import save_cutouts
+
 Classify = Callable[[Path, Image], Array]  # It gives the teacher's four probabilities for a picture.
 SURE = 0.7
 VEHICLE = 3  # This is the teacher's class for the camera's own vehicle.
 Frames = Iterator[tuple[Image, Label]]
 WIDTH = 512  # Pixels. Wider frames would alias when they are warped to the network's size.
 TRAIL, GRASS, PUDDLE = (2, 3), 4, 7  # These are YCOR's classes.
-DRIVABLE = 1
+ROBOTS, DRIVABLE, ROBOT = "lanes/robot_track/drivable_train", 1, 2
+KITTI_VEHICLES = (13, 14, 15)
 VALIDATION_STEP = 8  # One training trail in this many is kept for choosing a model.
 MAX_LANE_HEIGHTS = 4.2  # A model-labelled lane that is wider than this many camera heights has lost a line.
 
@@ -178,6 +181,14 @@ def no_way(paths: list[Path]) -> Frames:
             yield image, label
 
 
+def save_vehicles(data: Path, out: Path) -> None:
+    """Cars from every side, and other robots, to hide lines behind."""
+    for name, key, classes in ("ground/kitti/train", "classes", KITTI_VEHICLES), (ROBOTS, "drivable", (ROBOT,)):
+        for index, record in enumerate(records(path := data / f"{name}.jsonl")):
+            mask = np.isin(grey(path.parent / record[key]), classes)
+            save_cutouts(read_image(path.parent / record["file"]), mask, out / f"{key}_{index}", 36, 3.0)
+
+
 def main(data: Path, out: Path, clips: Path, classify: Classify) -> None:
     trail_records = records(data / "ground/trails/train.jsonl")
     kept_back = trail_records[::VALIDATION_STEP]
@@ -198,6 +209,7 @@ def main(data: Path, out: Path, clips: Path, classify: Classify) -> None:
     }
     for name, frames in sets.items():
         write_labels(out / f"{name}.jsonl", (shrink(*frame, WIDTH) for frame in frames), ".jpg")
+    save_vehicles(data, out / "scenery/vehicles")
     for record in records(data / "depth/nyu/train.jsonl")[::10]:  # Rooms, to stand behind a rendered track.
         path = data / "depth/nyu" / record["file"]
         write_image(out / "scenery" / f"room_{path.stem}.jpg", read_image(path))

@@ -62,3 +62,20 @@ def thing(rng: Generator, texture: Image) -> Array:
     light = np.linspace(1.2, rng.uniform(0.4, 0.9), size[1])[:, None, None]
     skin = (0.5 * cv2.resize(texture, size) + 0.5 * colour(rng, 10, 250, 0.4)) * light
     return np.dstack([np.clip(skin, 0, 255).astype(np.uint8), alpha])
+
+
+def carton(rng: Generator) -> Array:
+    """A printed carton or a ball, as a BGRA sprite."""
+    width, paint = int(64 * rng.uniform(0.6, 1.8)), colour(rng, 40, 240, rng.choice([0.05, 0.4]))
+    sprite = np.zeros((64, width, 4), np.uint8)
+    corner, lift = int(width * rng.uniform(0.6, 1)), int(rng.integers(12))
+    if rng.random() < 0.25:
+        sprite = np.zeros((64, 64, 4), np.uint8)
+        cv2.circle(sprite, (32, 32), 31, (*paint, 255), -1)
+    else:
+        cv2.fillPoly(sprite, [np.array([[0, 2], [corner, 0], [corner, 63], [0, 63 - lift // 2]])], (*paint, 255))
+        side = np.array([[corner, 0], [width - 1, 3], [width - 1, 63 - lift], [corner, 63]])
+        cv2.fillPoly(sprite, [side], (*(paint * rng.uniform(0.5, 0.9)), 255))
+        cv2.putText(sprite, str(rng.integers(999)), (3, 35), 0, rng.uniform(0.2, 0.5), (*colour(rng, 0, 255, 0.3), 255))
+    sprite[..., :3] = sprite[..., :3] * np.linspace(1, rng.uniform(0.5, 1), 64)[:, None, None]
+    return sprite if rng.random() < 0.5 else cv2.flip(sprite, 1)

@@ -10,11 +10,11 @@ from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_something
 from perception_nodes.data.synthetic.paint import blend, colour, noise, shade
 from perception_nodes.lanes.data.markings import SYMBOLS, symbol
+from perception_nodes.lanes.data.traffic import LANE_METRES, add_traffic
 from perception_nodes.lanes.geometry import ego_lane, extend, positions
 from perception_nodes.lanes.labels import EGO, HIDDEN, OTHER, Label
 
 INKS = (1, 1, 1), (0.35, 0.85, 1), (0.25, 0.25, 0.9)  # They are white, yellow and red, in BGR.
-LANE_METRES = 3.3  # Obstacles are sized as if every lane were this wide.
 
 
 def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
@@ -31,15 +31,15 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             _cast_bar_shadow(rng, image, label.space, rng.choice(rows), rows[0])
         if rng.random() < 0.12:
             cast_sunlight(rng, image, rows[0] - 0.08 * len(rows), label.space)
-        # The first stands in the next lane, where it hides lines.
-        for chance, beside in (0.15, rng.choice([-1, 1])), (0.35, 0):
-            if rng.random() < chance:
-                row = rows[int(len(rows) * rng.uniform(0.03, 1))]
-                columns = np.flatnonzero(lane[row])
-                x = columns.mean() + len(columns) * (beside + rng.normal(0, 0.35))
-                # The nearest obstacles stand below the picture's lower edge.
-                sunk = rng.uniform(0, 0.08) * len(columns) if row > 0.93 * len(image) else 0
-                stand_something(rng, assets, image, label.space, (x, row + sunk), 1.15 * len(columns) / LANE_METRES)
+        if rng.random() < 0.3:
+            add_traffic(rng, assets, image, label)
+        elif rng.random() < 0.45:
+            row = rows[int(len(rows) * rng.uniform(0.03, 1))]
+            columns = np.flatnonzero(lane[row])
+            x = columns.mean() + len(columns) * rng.normal(0, 0.4)
+            # The nearest obstacles stand below the picture's lower edge.
+            sunk = rng.uniform(0, 0.08) * len(columns) if row > 0.93 * len(image) else 0
+            stand_something(rng, assets, image, label.space, (x, row + sunk), 1.15 * len(columns) / LANE_METRES)
         if rng.random() < 0.08:
             row = len(image) * rng.uniform(0.98, 1.04) if rng.random() < 0.5 else rng.choice(rows[len(rows) // 4 :])
             lay_beam(rng, assets, image, label.space, row, (row - rows[0]) * rng.uniform(0.12, 0.35) + 3)

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from perception_nodes.core.arrays import Array, Image, Size
+from perception_nodes.core.arrays import Image, Size
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.paint import colour, noise, shade, through_lens
+from perception_nodes.data.synthetic.paint import noise, shade, through_lens
+from perception_nodes.data.synthetic.props import carton
 from perception_nodes.lanes.data.camera import Camera
 from perception_nodes.lanes.data.course import Course
 from perception_nodes.lanes.data.styles import Style, make_world
@@ -75,27 +76,10 @@ def _add_obstacles(rng: Generator, assets: Assets, world: World, style: Style) -
         on_road = index < 2 and rng.random() < 0.25
         beside = rng.choice([right - width * rng.uniform(0.45, 3), left + width * rng.uniform(0.45, 3)])
         kind = str(rng.choice(["things", "things", "vehicles", "people"]))
-        sprite = _box(rng) if style == "track" and rng.random() < 0.4 else assets.cutout(rng, kind)
+        sprite = carton(rng) if style == "track" and rng.random() < 0.4 else assets.cutout(rng, kind)
         height = width * (rng.uniform(0.12, 0.55) if kind == "things" or style == "track" else rng.uniform(0.35, 0.6))
         along = width * (START_LANES + rng.uniform(0.8, 7 if on_road else 14))
         world.obstacles.append(Obstacle(along, rng.uniform(right, left) if on_road else beside, height, sprite))
-
-
-def _box(rng: Generator) -> Array:
-    """A printed carton or a ball, as a BGRA sprite."""
-    width, paint = int(64 * rng.uniform(0.6, 1.8)), colour(rng, 40, 240, rng.choice([0.05, 0.4]))
-    sprite = np.zeros((64, width, 4), np.uint8)
-    corner, lift = int(width * rng.uniform(0.6, 1)), int(rng.integers(12))
-    if rng.random() < 0.25:
-        sprite = np.zeros((64, 64, 4), np.uint8)
-        cv2.circle(sprite, (32, 32), 31, (*paint, 255), -1)
-    else:
-        cv2.fillPoly(sprite, [np.array([[0, 2], [corner, 0], [corner, 63], [0, 63 - lift // 2]])], (*paint, 255))
-        side = np.array([[corner, 0], [width - 1, 3], [width - 1, 63 - lift], [corner, 63]])
-        cv2.fillPoly(sprite, [side], (*(paint * rng.uniform(0.5, 0.9)), 255))
-        cv2.putText(sprite, str(rng.integers(999)), (3, 35), 0, rng.uniform(0.2, 0.5), (*colour(rng, 0, 255, 0.3), 255))
-    sprite[..., :3] = sprite[..., :3] * np.linspace(1, rng.uniform(0.5, 1), 64)[:, None, None]
-    return sprite if rng.random() < 0.5 else cv2.flip(sprite, 1)
 
 
 def _light_indoors(rng: Generator, image: Image) -> None:
