@@ -29,7 +29,7 @@ def rock(rng: Generator, ground: Array) -> Array:
     light: Array = cv2.GaussianBlur(faces, (0, 0), rng.uniform(0.5, 5))
     light *= np.linspace(rng.uniform(1, 1.35), rng.uniform(0.45, 1), size[1])[:, None]
     light *= 1 + rng.uniform(0.02, 0.2) * noise(rng, size, rng.uniform(2, 16), 3)
-    grey = colour(rng, 45, 170, 0.04) * np.array([0.85, 0.95, 1]) ** rng.uniform(0, 2)
+    grey = colour(rng, 45, 230, 0.04) * np.array([0.85, 0.95, 1]) ** rng.uniform(0, 2)
     stone = grey if rng.random() < 0.5 else (ground + 8) * np.exp(rng.normal(0, 0.3))
     return np.dstack([np.clip(light[..., None] * stone, 0, 255).astype(np.uint8), alpha])
 

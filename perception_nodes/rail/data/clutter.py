@@ -1,4 +1,4 @@
-"""What lies on a track without being in the way: litter, beacons, cables and a reaction rail."""
+"""What lies on a track without being in the way: litter, cables, a reaction rail, and spots of sun."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from perception_nodes.core.arrays import OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import draw_line
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.paint import blend, colour, paste
+from perception_nodes.data.synthetic.paint import blend, colour, noise, paste
 from perception_nodes.rail.data.layout import GAUGE
 
 LITTER_METRES = (0.03, 0.14)  # Nothing that is lower than a rail can touch the train.
@@ -37,6 +37,31 @@ def lay_cables(rng: Generator, image: Image, way: Corridor) -> None:
         sag = rng.choice([0, rng.normal(0, 0.12)]) * np.sin(np.pi * along * rng.uniform(1, 3))
         y = way.rows[index] + width * (sag + rng.normal(0, 0.05) * along)
         draw_line(image, np.column_stack([x, y]), ink, rng.uniform(*CABLE_METRES) * width / GAUGE)
+
+
+def cast_spot(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
+    """A patch of low sun or of shade. Only the sleepers that show through it tell it from an obstacle."""
+    index = int(len(way) * rng.uniform(0, 0.85))
+    gauge = max(way.widths[index], 6)
+    middle = np.array([way.left[index] + gauge * rng.normal(0.5, 0.3), way.rows[index]])
+    reach = gauge * np.array([rng.uniform(0.3, 1.4), rng.uniform(0.12, 0.7)])
+    (left, top), (right, bottom) = np.clip([middle - 1.5 * reach, middle + 1.5 * reach], 0, size_of(image)).astype(int)
+    if min(right - left, bottom - top) < 4:
+        return
+    area = np.s_[top:bottom, left:right]
+    floor = image[area]
+    x, y = (np.arange(left, right) - middle[0]) / reach[0], (np.arange(top, bottom)[:, None] - middle[1]) / reach[1]
+    # The sun comes from one side, and the patch's border frays among the stones.
+    inside = 1 - np.hypot((x + rng.normal(0, 0.5) * y) * rng.uniform(1, 2), y)
+    inside += rng.uniform(0.05, 0.35) * noise(rng, size_of(floor), gauge / rng.uniform(2, 12), 3)
+    lit = np.clip(inside * rng.choice([1.5, 3, 8]), 0, 1) * np.clip(4.5 - 3 * np.maximum(np.abs(x), np.abs(y)), 0, 1)
+    grey = cv2.cvtColor(floor, cv2.COLOR_BGR2GRAY).astype(np.float32) + 4
+    paleness = grey / cv2.blur(grey, (9, 9)) - 1
+    lit *= np.clip(rng.uniform(0.4, 1) + paleness * rng.uniform(0, 10), 0, 1) * (space[area] != OBSTACLE)
+    if rng.random() < 0.5:  # A polished rail mirrors the sky, so the sun does not brighten it.
+        lit *= np.clip(3 - 5 * paleness, 0, 1)
+    gain = np.clip(rng.uniform(70, 190) / grey.mean(), 1.25, 5) * np.array([0.68, 0.95, 1.25]) ** rng.uniform(0, 2)
+    blend(floor, cv2.multiply(floor, np.array([*(gain if rng.random() < 0.85 else 1 / gain), 1.0])), lit)
 
 
 def lay_reaction_rail(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
