@@ -12,6 +12,8 @@ SWITCHES = "switches"  # The classifier's model files name this as their task.
 LOOK_GAUGES = (1.25, 1.0, 1.6, 0.78, 2.0, 0.6)  # The maps tend to place the toe too far, so the first look is nearer.
 NO_BLADES = CLASSES.index("none")
 MAX_NO_BLADES_PROBABILITY = 0.02
+DOUBTFUL_PROBABILITIES = 0.8, 0.99  # A direction that is this probable is checked on two more patches.
+CHECK_SCALES = 0.93, 1.07
 
 
 class SwitchReader:
@@ -32,9 +34,19 @@ class SwitchReader:
         """
         if gauge < MIN_GAUGE_PIXELS:
             return np.zeros(len(CLASSES))
-        readings, size = [], self.classifier.card.preprocessing.size
-        for scale in dict.fromkeys(min(look, nearest) for look in LOOK_GAUGES):
-            readings.append(self.classifier(cut_patch(image, track, gauge * scale, size))["direction"])
-            if readings[-1][NO_BLADES] < MAX_NO_BLADES_PROBABILITY:
+        size = self.classifier.card.preprocessing.size
+
+        def look(scale: float) -> Array:
+            return self.classifier(cut_patch(image, track, gauge * scale, size))["direction"]
+
+        readings = {}
+        for scale in dict.fromkeys(min(each, nearest) for each in LOOK_GAUGES):
+            readings[scale] = look(scale)
+            if readings[scale][NO_BLADES] < MAX_NO_BLADES_PROBABILITY:
                 break
-        return min(readings, key=lambda reading: reading[NO_BLADES])
+        scale, best = min(readings.items(), key=lambda item: item[1][NO_BLADES])
+        if not DOUBTFUL_PROBABILITIES[0] < best[:NO_BLADES].max() < DOUBTFUL_PROBABILITIES[1]:
+            return best
+        # A true reading holds when the patch is cut a little differently, and a wrong one seldom does.
+        again = (look(min(scale * change, nearest)) for change in CHECK_SCALES)
+        return np.asarray(np.mean([best, *(each for each in again if each[NO_BLADES] < 0.5)], axis=0))
