@@ -125,6 +125,14 @@ def test_an_obstacle_that_one_frame_misses_still_ends_the_area(detect):
     assert [reach(detect(each, n / 10)) > 80 for n, each in enumerate([maps, *[straight_track()] * 2])] == [1, 1, 0]
 
 
+@pytest.mark.parametrize(("shown", "stops"), [("100", "100"), ("11000", "11110"), ("10100", "10111")])
+def test_a_faint_obstacle_is_remembered_once_it_has_shown_twice(shown, stops, detect):
+    faint = straight_track()
+    faint["blocked"][80, MIDDLE] = 0.3
+    results = [detect(faint if flag == "1" else straight_track(), n * 0.06) for n, flag in enumerate(shown)]
+    assert "".join(str(int(reach(result) > 80)) for result in results) == stops
+
+
 def test_neither_rails_nor_the_area_go_on_across_a_cover(detect):
     covered = np.zeros((32, 48))
     covered[12:18] = 1

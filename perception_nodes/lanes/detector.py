@@ -37,15 +37,14 @@ class LaneDetector(GroundDetector[Settings, LaneResult]):
 
     def _start_sequence(self) -> None:
         self._tracker: LaneTracker | None = None
-        self._obstacles, self._lane_memory = ObstacleMemory(), LaneMemory()
+        self._obstacles, self._lane_memory = ObstacleMemory(self.settings.obstacle_threshold), LaneMemory()
 
     def _interpret(self, frame: Frame) -> LaneResult:
         maps = LaneMaps.of(frame.outputs)
         grid = size_of(maps.line)
         self._tracker = self._tracker or LaneTracker(grid)
-        blocked = self._obstacles.update(
-            down_to_the_foot(maps.blocked, self.settings.obstacle_threshold), frame.elapsed
-        )
+        blocked = down_to_the_foot(maps.blocked, self.settings.obstacle_threshold)
+        blocked = self._obstacles.update(blocked, maps.blocked, frame.elapsed)
         if (unseen := frame.unseen.on(grid)).any():
             maps = replace(maps, line=maps.line * ~unseen, ego=maps.ego * ~unseen)
         seen = trace_lines(maps, self.settings.min_confidence)

@@ -51,7 +51,7 @@ class Lookout:
     """It looks at one part of each frame of a sequence."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._obstacles = settings, ObstacleMemory()
+        self._settings, self._obstacles = settings, ObstacleMemory(settings.obstacle_threshold)
         self._gauge: np.poly1d | None = None
 
     def look(
@@ -59,7 +59,7 @@ class Lookout:
     ) -> Look | None:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
         settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
-        blocked = self._obstacles.update(maps.blocked >= settings.obstacle_threshold, elapsed)
+        blocked = self._obstacles.update(maps.blocked >= settings.obstacle_threshold, maps.blocked, elapsed)
         if not (first := tracks.first()) or not has_rails(first.way, rails):
             return None
         if not is_certain(first.way, maps.reachable, bool(tracks.widening(first.way).any())):
