@@ -16,6 +16,7 @@ from perception_nodes.edges.data.solids import Post, Wall
 from perception_nodes.edges.data.views import Camera, view
 from perception_nodes.edges.data.world import GOAL, START, course
 from perception_nodes.edges.model.targets import targets
+from perception_nodes.edges.motion import local_contrast
 from perception_nodes.edges.nearness import SKY_LOG_NEARNESS
 
 from exact import with_exact_maps
@@ -147,6 +148,17 @@ def test_time_to_contact_and_ids_on_the_way_to_a_panel(skin, rate, lens, look):
     assert results[-1].time_to_contact == pytest.approx(4 - flown, rel=0.15)
     assert [each.time_to_contact for each in results[-1].obstacles] == pytest.approx([4 - flown, 7 - flown], rel=0.25)
     assert look([pole(14, 5)], stamp=100.0)[0].obstacles[0].id == 1
+
+
+def test_what_ends_just_below_the_axis_is_on_the_flight_path(look):
+    results = fly_at(look, [wall(6, 1, -1, top=1.8), wall(30, 30, -30, top=20)], 2.0)
+    assert results[-1].time_to_contact == pytest.approx(3 - 0.7, rel=0.2)
+
+
+def test_local_contrast_ignores_the_exposure_and_its_slope_across_the_picture():
+    grey = cv2.cvtColor(BARK, cv2.COLOR_BGR2GRAY)
+    dimmed = np.uint8(grey * np.linspace(0.5, 1.2, grey.shape[1]))
+    assert cv2.absdiff(local_contrast(grey), local_contrast(dimmed)).mean() < 0.15 * local_contrast(grey).std()
 
 
 @pytest.mark.parametrize("lens", [LENS, None])

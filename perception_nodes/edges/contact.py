@@ -9,23 +9,27 @@ import numpy as np
 
 from perception_nodes.core.arrays import Array, Mask
 from perception_nodes.core.camera import Lens
-from perception_nodes.edges.motion import UNKNOWN, Egomotion, Estimate, follow, median
+from perception_nodes.edges.flight_path import growths_ahead
+from perception_nodes.edges.motion import (
+    MIN_SIGNIFICANCE,
+    OUTLINE_REACH,
+    UNKNOWN,
+    Egomotion,
+    Estimate,
+    follow,
+    local_contrast,
+    median,
+)
 from perception_nodes.edges.things import Layout, Thing, numbered
 
 MIN_BASELINE_SECONDS = 0.095  # In less time, things grow too little to measure.
 MAX_SECONDS_TO_CONTACT = 20.0
-MIN_SIGNIFICANCE = 2.5  # A closing rate counts once it is this many standard deviations above zero.
 # A closing rate is the inverse of the time to contact, so its unit is 1/s.
 MIN_RATE_ERROR = 0.03
 RATE_DRIFT, SPEED_DRIFT = 0.05, 0.4  # In a second the rate may change by the first, plus the second share of itself.
 MAX_SURPRISE = 3.5  # Two estimates that are more standard deviations apart are not of the same thing.
 MEMORY_SECONDS = 0.5  # A thing that is missed for this long keeps its id.
 BOX_MARGIN_CELLS, MIN_BOX_OVERLAP = 8, 0.2
-PATH_RADIANS = 0.04  # What lies this near to the optical axis is on the flight path.
-PATH_POINTS = 8, 14, 24, 40, 70
-PATH_PERCENTILE = 70  # The nearer part of that counts.
-SAME_SURFACE_STEP, PLAIN_SURFACE_STEP = 0.15, 0.4  # These are differences in log nearness.
-OUTLINE_REACH = np.ones((5, 5), np.uint8)  # A point on an outline moves with the nearer side.
 
 
 def _agree(one: Estimate, other: Estimate) -> bool:
@@ -79,6 +83,7 @@ class ContactTracker:
         self._since += elapsed
         flow, baseline = None, self._since
         if self._earlier is None or baseline >= MIN_BASELINE_SECONDS:
+            grey = local_contrast(grey)
             # Clouds drift, so they do not tell how the camera moved.
             flow = None if self._earlier is None else follow(grey, self._earlier, layout.sky, lens)
             self._earlier, self._since = grey, 0.0
@@ -113,49 +118,17 @@ class ContactTracker:
         self, camera: Egomotion, cells: Array, seconds: float, layout: Layout, tracks: list[Track], lens: Lens
     ) -> None:
         (x, y), nearness = cells.T, layout.nearness
-        owners = cv2.dilate(numbered(layout.things, nearness), OUTLINE_REACH)[y, x]
+        numbers = numbered(layout.things, nearness)
+        owners = cv2.dilate(numbers, OUTLINE_REACH)[y, x]
         for number, (thing, track) in enumerate(zip(layout.things, tracks, strict=True), 1):
             level = float(nearness[thing.box][thing.cells].mean())
             # What is in the air may move by itself, and its nearness is a guess.
             expected = UNKNOWN if thing.airborne else camera.expected_growth(level)
             track.approach.see(camera.own_growth(owners == number, level), expected, seconds)
-        if (ahead := _surface_ahead(layout, lens)) is None:
+        if ahead := growths_ahead(camera, cells, layout, numbers, lens):
+            self.path.see(*ahead, seconds)
+        else:
             self.path = Approach()
-            return
-        surface, level = ahead
-        on_it = cv2.dilate(surface.view(np.uint8), OUTLINE_REACH)[y, x] > 0
-        # Where nearness misses a thing, the background's many corners outvote it. So the points that lie nearest to
-        # the path are tried too, and the growth that is most surely the greatest counts.
-        ranks = np.hypot(*(cells - lens.matrix[:2, 2]).T).argsort().argsort()
-        standing = ~cv2.erode(layout.ground.view(np.uint8), OUTLINE_REACH).view(bool)[y, x]
-        growths = [camera.own_growth(on_it, level), *(camera.own_growth(standing & (ranks < n)) for n in PATH_POINTS)]
-        greatest = max(growths, key=lambda growth: growth.value - MIN_SIGNIFICANCE * math.sqrt(growth.variance))
-        self.path.see(greatest, camera.expected_growth(level), seconds)
-
-
-def _surface_ahead(layout: Layout, lens: Lens) -> tuple[Mask, float] | None:
-    """The cells of what lies on the flight path, and its log nearness. None if that is sky.
-
-    What is unseen counts, since a plain panel looks like a cover on the lens.
-    """
-    reach = max(1, PATH_RADIANS * lens.matrix[0, 0])
-    path = tuple(slice(max(0, round(middle - reach)), round(middle + reach) + 1) for middle in lens.matrix[1::-1, 2])
-    solid = ~layout.sky[path]
-    if not solid.any():
-        return None
-    level = float(np.sort(layout.nearness[path][solid])[np.count_nonzero(solid) * PATH_PERCENTILE // 100])
-    # The ground is as near as a thing along the line of its foot, and is no part of it.
-    apart = np.where(layout.ground, np.inf, np.abs(layout.nearness - level))
-    # Nearness fades before a plain surface ends, so that goes on up to its edges, which are all that can be followed.
-    plain = _part_at((apart < PLAIN_SURFACE_STEP) & ~layout.edges, path)
-    return _part_at(apart < SAME_SURFACE_STEP, path) | plain, level
-
-
-def _part_at(mask: Mask, window: tuple[slice, ...]) -> Mask:
-    """The connected part of a mask that has most of a window."""
-    _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)
-    counts = np.bincount(labels[window].ravel(), minlength=2)[1:]
-    return np.asarray((labels == 1 + counts.argmax()) & counts.any())
 
 
 def _overlaps(boxes: Array, others: Array) -> Array:

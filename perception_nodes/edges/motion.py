@@ -20,6 +20,10 @@ TRACKING_ERROR_CELLS = 0.12
 NEARNESS_ERROR = 0.25  # The network's ratios of nearness are wrong by about this share.
 HIDING_STEP = 0.3  # A point whose log nearness is this far above that of a thing lies on something in front of it.
 FITTING_ROUNDS = 5
+MIN_SIGNIFICANCE = 2.5  # A growth counts once it is this many standard deviations above zero.
+OUTLINE_REACH = np.ones((5, 5), np.uint8)  # A point on an outline moves with the nearer side.
+CONTRAST_CELLS, CONTRAST_GREY_LEVELS = 21, 70  # A cell that is e times as bright as those around it rises this much.
+DARK_NOISE_GREY_LEVELS = 6
 
 
 class Estimate(NamedTuple):
@@ -49,6 +53,13 @@ def median(values: Array) -> Array:
     return np.asarray(np.partition(values, len(values) // 2, axis=0)[len(values) // 2])
 
 
+def local_contrast(grey: Mask) -> Mask:
+    """Cameras change their exposure as they fly, and the tracker compares plain grey levels. This does not change."""
+    light = grey + np.float32(DARK_NOISE_GREY_LEVELS)
+    ratio = light / cv2.blur(light, (CONTRAST_CELLS, CONTRAST_CELLS))
+    return cv2.convertScaleAbs(np.log(ratio), alpha=CONTRAST_GREY_LEVELS, beta=128)
+
+
 def follow(grey: Mask, earlier: Mask, ignored: Mask, lens: Lens) -> Flow | None:
     """Edges are followed as well as corners, since a plain panel has nothing else. `lens` is that of the grid."""
     gx, gy = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
@@ -56,8 +67,6 @@ def follow(grey: Mask, earlier: Mask, ignored: Mask, lens: Lens) -> Flow | None:
     if len(cells) < MIN_POINTS:
         return None
     now, window = cells.astype(np.float32), (WINDOW_CELLS, WINDOW_CELLS)
-    # Cameras change their exposure as they fly, and the tracker compares plain grey levels.
-    earlier = cv2.convertScaleAbs(earlier, alpha=cv2.mean(grey)[0] / max(cv2.mean(earlier)[0], 1))
     then, found, mismatch = cv2.calcOpticalFlowPyrLK(
         grey, earlier, now, None, winSize=window, maxLevel=PYRAMID_LEVELS, minEigThreshold=1e-6
     )
