@@ -63,16 +63,28 @@ def test_the_largest_opening_is_simple_and_holds_only_free_cells():
     assert polygons > 100
 
 
+def seen(sky):
+    """A sky's score, with a picture that is as bright as that."""
+    return Sky.of(sky, cv2.merge([np.uint8(200 * sky).repeat(2, 0).repeat(2, 1)] * 3))
+
+
 def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
     rng = np.random.default_rng(0)
     for angle in rng.uniform(0, np.pi, 20):
         sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
         for sign in (-1, 1):
             cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
-        assert continued_wires(Sky.of(sky))[78:83, 78:83].any(), angle
+        assert continued_wires(seen(sky))[78:83, 78:83].any(), angle
     sky[:] = 1
     sky[100:, 30:90] = 0
-    assert not continued_wires(Sky.of(sky)).any()
+    assert not continued_wires(seen(sky)).any()
+
+
+def test_a_streak_in_the_skys_score_is_no_wire_where_the_picture_shows_nothing():
+    sky = np.ones((160, 160), np.float32)
+    sky[80, 20:70] = 0.7
+    assert continued_wires(seen(sky))[80, 100]
+    assert not continued_wires(Sky.of(sky, np.full((320, 320, 3), 200, np.uint8))).any()
 
 
 def test_the_largest_opening_goes_round_a_speck():

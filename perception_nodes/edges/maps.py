@@ -36,8 +36,8 @@ class EdgeMaps:
         strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         # A drop in front of the sky looks like a cloud, so no direction is trusted through a wet lens.
         unseen = frame.unseen.on(size_of(ground)) | frame.unseen.is_wet
-        sky = Sky.of(sky_score)
-        return cls(strength, sky, ground, obstacle >= LIKELY, small_things(sky, frame.small), unseen)
+        sky = Sky.of(sky_score, frame.small)
+        return cls(strength, sky, ground, obstacle >= LIKELY, small_things(sky), unseen)
 
     @property
     def grid(self) -> Size:

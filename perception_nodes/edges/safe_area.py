@@ -17,9 +17,9 @@ from perception_nodes.edges.geometry import largest_opening, thin_gaps
 MIN_CONTEXT_SHARE = 0.03  # This share of the picture must be something else than sky.
 PLAIN_SKY_SCORE = 0.95
 SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or a wire.
-MIN_SPECK_GREY_LEVELS = 14
+MIN_SPECK_GREY_LEVELS, MIN_WIRE_GREY_LEVELS = 14, 8
 MIN_SPECK_TO_NOISE_RATIO = 5.0
-MIN_SPECK_SCORE_DIP, MIN_WIRE_SCORE_DIP = 0.18, 0.12
+MIN_SPECK_SCORE_DIP, MIN_WIRE_SCORE_DIP = 0.18, 0.07
 WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
 MIN_SKY_SCORE_AT_WIRE = 0.9
 WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
@@ -35,10 +35,15 @@ MIN_CORRECTED_MEAN_SCORE = 0.85
 class Sky(NamedTuple):
     score: Mask
     around: Mask  # This is the score with whatever is small or thin left out.
+    contrast: Mask  # In the picture, something small or thin stands out here by this many grey levels.
 
     @classmethod
-    def of(cls, score: Mask) -> "Sky":
-        return cls(score, cv2.morphologyEx(score, cv2.MORPH_CLOSE, SMALL_CELLS))
+    def of(cls, score: Mask, image: Image) -> "Sky":
+        grey, kinds = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT)
+        # Both filters are blind to a step, such as a cloud's border.
+        contrast = cv2.max(*(cv2.morphologyEx(grey, kind, SMALL_CELLS) for kind in kinds))
+        contrast = np.ascontiguousarray(cv2.dilate(contrast, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2])
+        return cls(score, cv2.morphologyEx(score, cv2.MORPH_CLOSE, SMALL_CELLS), contrast)
 
 
 def has_context(sky: Sky) -> bool:
@@ -51,20 +56,19 @@ def dips(sky: Sky) -> Mask:
     return np.asarray((sky.around > PLAIN_SKY_SCORE) & (sky.around - sky.score > MIN_SPECK_SCORE_DIP))
 
 
-def specks(sky: Sky, image: Image) -> Mask:
+def specks(sky: Sky) -> Mask:
     """The network can miss a small thing altogether, so what stands out from the sky in the picture is not free."""
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    # Both filters are blind to a step, such as a cloud's border.
-    contrast = cv2.max(*(cv2.morphologyEx(grey, kind, SMALL_CELLS) for kind in (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT)))
-    contrast = cv2.dilate(contrast, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2]
-    noise = cv2.mean(contrast, (sky.score > PLAIN_SKY_SCORE).view(np.uint8))[0]
-    return np.asarray(contrast > max(MIN_SPECK_GREY_LEVELS, MIN_SPECK_TO_NOISE_RATIO * noise))
+    noise = cv2.mean(sky.contrast, (sky.score > PLAIN_SKY_SCORE).view(np.uint8))[0]
+    return np.asarray(sky.contrast > max(MIN_SPECK_GREY_LEVELS, MIN_SPECK_TO_NOISE_RATIO * noise))
 
 
 def continued_wires(sky: Sky) -> Mask:
     """A wire can fade into a sky of its own brightness. So each straight stretch goes on, and widens as it may sag."""
     around = cv2.morphologyEx(sky.score, cv2.MORPH_CLOSE, WIRE_CELLS)
-    thin = ((around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_WIRE_SCORE_DIP)).view(np.uint8)
+    dipped = (around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_WIRE_SCORE_DIP)
+    # The score also dips a little on a streak of cloud, where the picture shows nothing sharp.
+    shown = cv2.dilate(sky.contrast, np.ones((3, 3), np.uint8)) >= MIN_WIRE_GREY_LEVELS
+    thin = (dipped & (shown | (sky.score < 0.5))).view(np.uint8)
     wires = np.zeros_like(thin)
     if np.count_nonzero(thin) < MIN_WIRE_CELLS:
         return wires.view(bool)
@@ -80,9 +84,9 @@ def continued_wires(sky: Sky) -> Mask:
     return wires.view(bool)
 
 
-def small_things(sky: Sky, image: Image) -> Mask:
+def small_things(sky: Sky) -> Mask:
     """The cells that pass for sky, and are not."""
-    return np.asarray((dips(sky) | specks(sky, image)) & (sky.score >= 0.5))
+    return np.asarray((dips(sky) | specks(sky)) & (sky.score >= 0.5))
 
 
 def doubting_thin_things(depth: Depth, sky: Sky, open_sky: Mask, hazards: Mask) -> Depth:
