@@ -203,6 +203,12 @@ def test_the_heading_leaves_a_wire_that_the_network_takes_for_far_a_wide_berth(l
     assert replace(FIELD, things=things).clearance(START, way) > RADIUS_METRES
 
 
+def test_a_goal_far_below_is_approached_on_its_own_bearing(look):
+    high = replace(CAMERA, position=np.array([0, 0, 9.0]))
+    ahead, left, _ = ray_of(look([], high, goal=(0.4, 6, 1), measured=True)[0])
+    assert np.arctan2(-left, ahead) == pytest.approx(np.arctan(0.4), abs=0.06)
+
+
 def test_a_goal_behind_gives_a_heading_on_its_side(look):
     assert look([], goal=(-1, 0, -1))[0].heading[0] < 0.1 * SIZE[0]
 

@@ -24,10 +24,13 @@ MIN_THING_NEARNESS = 0.31
 MIN_AIRBORNE_NEARNESS = 0.43  # Nothing tells how far a wire or an aircraft is, so it is taken to be quite near.
 CLOSING_SECONDS = 1.5  # A thing that would be reached this soon closes a way, however far it looks.
 WIRE_CELLS = 5
+MIN_SPANNING_WIRE_NEARNESS = 0.9
+_SPAN, _SAG = np.ones((1, 17), np.uint8), np.ones((5, 1), np.uint8)  # Such a wire stays within a box of these cells.
 LEVELS = 2.0 ** np.arange(-2.5, 2, 0.5)  # Berths are rounded to these multiples of the one that closes a way.
 COMFORT = 2.0  # A thing repels the heading as far as this many berths.
 CROWDING_COST = 0.9  # Radians of detour are worth this much, to avoid a thing that only just closes the way.
-CLIMBING_COST = 0.5  # A radian above or below the goal costs this much more than one beside it.
+# A radian above the goal, and one below it, cost this much more than one beside it. Far ground looks open, and is not.
+CLIMBING_COST, DIVING_COST = 0.5, 2.5
 TURNING_COST = 0.4  # A radian away from the last heading costs this share of one away from the goal.
 BORDER_RADIANS = 0.05  # Nothing is known beyond the picture, so the heading keeps away from its border.
 SOFTNESS_RADIANS = 0.01
@@ -46,6 +49,9 @@ def berths_by_sight(layout: Layout, times_to_contact: list[float | None]) -> Mas
     nearness = np.maximum(np.exp(layout.nearness), ~layout.sky * np.float32(MIN_CLUTTER_NEARNESS))
     wires = thin_gaps(layout.sky, WIRE_CELLS)
     nearness[wires] = nearness[wires].clip(min=MIN_AIRBORNE_NEARNESS)
+    # A wire that runs across the way hardly grows before it is reached, so it gets a wide berth from afar.
+    across = cv2.morphologyEx(cv2.dilate(wires.view(np.uint8), _SAG), cv2.MORPH_OPEN, _SPAN).view(bool) & wires
+    nearness[across] = nearness[across].clip(min=MIN_SPANNING_WIRE_NEARNESS)
     berths = nearness / np.float32(MAX_OPEN_NEARNESS)
     for thing, seconds in zip(layout.things, times_to_contact, strict=True):
         if not thing.backdrop:
@@ -99,8 +105,9 @@ def choose_heading(
     grid, cells_a_radian = size_of(berths), lens.matrix[0, 0] / COARSENESS
     rays = _rays(lens, size, grid)
     crowded, closed = crowding(berths, unit * cells_a_radian)
-    climb = np.abs(rays[..., 1] - np.float32(goal[1] / np.linalg.norm(goal)))
-    cost = CROWDING_COST * crowded + _angles(rays, goal) + CLIMBING_COST * climb
+    goal = _within_elevations(goal, rays[:, grid[0] // 2, 1])
+    below = rays[..., 1] - np.float32(goal[1])
+    cost = CROWDING_COST * crowded + _angles(rays, goal) + np.maximum(DIVING_COST * below, -CLIMBING_COST * below)
     if previous is not None and np.isfinite(before := lens.directions(previous[None])[0]).all():
         cost += TURNING_COST * _angles(rays, before)
     cost[closed | _coarse(barred.view(np.uint8)).view(bool) | np.isnan(cost)] = np.inf
@@ -113,6 +120,15 @@ def choose_heading(
     pull = np.exp((cost[y, x] - cost[y - 1 : y + 2, x - 1 : x + 2].clip(min=cost[y, x])) / SOFTNESS_RADIANS)
     offset = np.array([pull.sum(0), pull.sum(1)]) @ (-1, 0, 1) / pull.sum()
     return rescale(np.add((x, y), offset.clip(-0.5, 0.5)), grid, size)
+
+
+def _within_elevations(goal: Array, downs: Array) -> Array:
+    """The goal as a unit vector, no steeper than the picture shows. All is equally far from one that is underneath."""
+    unit = goal / np.linalg.norm(goal)
+    if not (level := np.hypot(unit[0], unit[2])) or np.isnan(downs).all():
+        return np.asarray(unit)
+    down = np.clip(unit[1], np.nanmin(downs), np.nanmax(downs))
+    return np.asarray(unit * (1, 0, 1) / level * np.sqrt(1 - down**2) + (0, down, 0))
 
 
 def _angles(rays: Array, direction: Array) -> Mask:
