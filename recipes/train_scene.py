@@ -1,4 +1,4 @@
-"""Train the scene branch of the edge network, which gives nearness and corrects the sky. All else stays as it is.
+"""Train the scene branch of the edge network, which gives nearness and corrects the sky, and the layers that feed it.
 
     python recipes/train_scene.py DATA SCENERY START.onnx OUT.onnx --steps 4700
 
@@ -36,17 +36,19 @@ from perception_nodes.edges.model.network import Network, layout_costs, scene_in
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import normalise
 from perception_nodes.teacher.labelling import Teacher
-from perception_nodes.training.acceleration import fold_norms
 from perception_nodes.training.augment import shrink
 from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule, Trainer
 from perception_nodes.training.run import starting_point
 from perception_nodes.training.samples import FrameSamples, Source
 
-RENDERED_SHARE = 33
+RENDERED_SHARE = 30
 MIN_TEACHER_PROBABILITY = 0.8
 VIEWS_A_WORLD = 4
-BATCH, REPLAYED_BATCHES, KEPT_BATCHES = 6, 2, 50
+BATCH, REPLAYED_BATCHES, KEPT_BATCHES = 6, 1, 100
+COARSE_LAYERS = [f"{part}.{level}" for part in ("encoder.stages", "laterals", "blocks") for level in (3, 4)]
+LEARNING = "scene", "context", "guides.3", *COARSE_LAYERS
+DRIFT_COST = 4.0
 CREDITS = ["NYU Depth V2", "TUM RGB-D, Robbyant and other indoor depth", "KITTI", "YCOR", "SEA:ME", "DroNet", "MonoNav"]
 
 
@@ -63,18 +65,18 @@ class Part:
 ALL = slice(None)
 # The last 50 CamVid frames and the last 36 trails are for validation.
 PARTS = [
-    Part("depth/nyu/train.jsonl", 24, ALL, "indoors"),
+    Part("depth/nyu/train.jsonl", 27, ALL, "indoors"),
     Part("depth/indoor/train.jsonl", 1.5, ALL, "indoors"),
     Part("lanes/robot_track/train.jsonl", 3, ALL, "indoors"),
     Part("edges/approaches/hallway.jsonl", 0.5, slice(None, None, 3), "indoors"),
     Part("edges/approaches/bicycle.jsonl", 3, slice(None, None, 3)),
-    Part("edges/bsds500/train.jsonl", 4, ALL),
+    Part("edges/bsds500/train.jsonl", 6, ALL),
     Part("edges/camvid/train.jsonl", 6, slice(-55)),
     Part("edges/horizon_uav/train.jsonl", 4, ALL, "aerial"),
     Part("ground/trails/train.jsonl", 8, slice(-36)),
     Part("ground/kitti/train.jsonl", 3, ALL),
     Part("ground/bdd100k/train.jsonl", 1, ALL),
-    Part("lanes/roads/*.jsonl", 9, ALL),
+    Part("lanes/roads/*.jsonl", 7, ALL),
 ]
 
 
@@ -164,31 +166,40 @@ class SceneSamples(FrameSamples[Label]):
             yield {name: values for name, values in sample.items() if not name.startswith("edge")}
 
 
-class BranchAlone(BaseNetwork):
-    """The edge network, in which only the scene branch learns. So its edges stay exactly as they are."""
+class CoarseLayers(BaseNetwork):
+    """The edge network, in which only the scene branch and the layers at strides 16 and 32 learn.
+
+    What those layers hand down to the finer ones is held to its old values, so the edges stay as they are.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network)
-        branch, self.network.scene = self.network.scene, None
-        fold_norms(self.network)
-        self.network.requires_grad_(False)
-        self.network.scene = branch
+        self.network, self._before = copy.deepcopy(network), [copy.deepcopy(network).requires_grad_(False).eval()]
+        for name, value in self.network.named_parameters():
+            value.requires_grad_(name.startswith(LEARNING))
         self._kept: deque[list[Tensor]] = deque(maxlen=KEPT_BATCHES)
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        network = self.network
         with torch.no_grad():
-            maps = self.network.encoder(normalise(images))
-            fused = self.network.fused(maps)
-            space = self.network.head(fused[0])[:, 4:].float()
-        # Making a sample and running the fixed layers costs twice what learning from it does, so it is used again.
+            maps = network.encoder(normalise(images))
+            fused = network.fused(maps)
+            space, (_, old_guide) = network.head(fused[0])[:, 4:].float(), _coarse(self._before[0], maps[2])
+        # Making a sample and running the fixed layers costs more than learning from it does, so it is used again.
         names = [name for name in targets if name != "image"]
-        fresh = [space, *scene_inputs(maps, fused), *(targets[name] for name in names)]
+        fresh = [space, old_guide, maps[2], *scene_inputs(maps, fused)[:2], *(targets[name] for name in names)]
         batches = [fresh, *random.sample(self._kept, min(REPLAYED_BATCHES, len(self._kept)))]
         self._kept.append(fresh)
-        space, *rest = map(torch.cat, zip(*batches, strict=True))
-        targets = dict(zip(names, rest[-len(names) :], strict=True))
-        return layout_costs(self.network.layout(rest[: -len(names)], space), targets)
+        space, old_guide, fixed, finest, finer, *rest = map(torch.cat, zip(*batches, strict=True))
+        coarse, guide = _coarse(network, fixed)
+        costs = layout_costs(network.layout([finest, finer, *coarse], space), dict(zip(names, rest, strict=True)))
+        return costs | {"drift": DRIFT_COST * (guide - old_guide).square().mean() / old_guide.var()}
+
+
+def _coarse(network: Network, fixed: Tensor) -> tuple[list[Tensor], Tensor]:
+    """From the encoder's map at stride 8: its coarser maps, and the guide that they give to stride 8."""
+    maps = [middle := network.encoder.stages[3](fixed), network.encoder.stages[4](middle)]
+    return maps, network.guides[2](network.fused(maps)[0]).float()
 
 
 def with_scene_branch(start: Path) -> tuple[Network, Card]:
@@ -204,7 +215,7 @@ def with_scene_branch(start: Path) -> tuple[Network, Card]:
 def train(data: Path, assets: Path, start: Path, out: Path, schedule: Schedule, size: Size) -> None:
     network, card = with_scene_branch(start)
     samples = SceneSamples(TASK.offline(), list(sources(data, out.parent / "answers")), assets, size[0], size)
-    trainer = Trainer(BranchAlone(network), schedule, out.with_suffix(".checkpoint"), repr([str(start), size]))
+    trainer = Trainer(CoarseLayers(network), schedule, out.with_suffix(".checkpoint"), repr([str(start), size]))
     trainer.run(samples)
     network.load_state_dict(trainer.average.get_submodule("network").state_dict())
     export(network, card, out)
@@ -216,8 +227,8 @@ if __name__ == "__main__":
         parser.add_argument(name, type=Path)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--minutes", type=float, default=30, help="without --steps")
-    parser.add_argument("--rate", type=float, default=4e-3)
+    parser.add_argument("--rate", type=float, default=1.5e-3)
     parser.add_argument("--size", type=int, nargs=2, default=(384, 256))
     given = parser.parse_args()
-    plan = Schedule(given.minutes, given.steps, BATCH, given.rate, 0, "cpu")
+    plan = Schedule(given.minutes, given.steps, BATCH, given.rate, 0, "cpu", fine_tuning=True)
     train(given.data, given.scenery, given.start, given.out, plan, (given.size[0], given.size[1]))

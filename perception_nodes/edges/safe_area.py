@@ -23,13 +23,13 @@ MIN_SPECK_SCORE_DIP, MIN_WIRE_SCORE_DIP = 0.18, 0.07
 WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
 MIN_SKY_SCORE_AT_WIRE = 0.9
 WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
-MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 30, 4
+MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 20, 4
 MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
 MIN_RADIUS_SHARE, MIN_CORRECTED_RADIUS_SHARE = 0.035, 0.015  # These are shares of the picture's diagonal.
 MAX_MISTAKEN_SHARE = 0.015  # A cover's rim may overlap a patch of sky by this share of the picture.
 MIN_MEAN_SCORE = 0.95
 # A network with a scene branch has learned from rooms and white walls, so it gives pale sky and walls lower scores.
-MIN_CORRECTED_MEAN_SCORE = 0.85
+MIN_CORRECTED_MEAN_SCORE, MIN_NARROW_MEAN_SCORE = 0.85, 0.93
 
 
 class Sky(NamedTuple):
@@ -131,7 +131,7 @@ def safe_opening(free: Mask, score: Mask, margin_share: float, corrected: bool) 
     # Where a scene branch has corrected the sky, an opening may be narrower or less certain, but not both.
     limits = [(MIN_RADIUS_SHARE, MIN_MEAN_SCORE)]
     if corrected:
-        limits = [(MIN_RADIUS_SHARE, MIN_CORRECTED_MEAN_SCORE), (MIN_CORRECTED_RADIUS_SHARE, MIN_MEAN_SCORE)]
+        limits = [(MIN_RADIUS_SHARE, MIN_CORRECTED_MEAN_SCORE), (MIN_CORRECTED_RADIUS_SHARE, MIN_NARROW_MEAN_SCORE)]
     trusted = any(is_wide_enough(opening, radius) and is_certain(opening, score, mean) for radius, mean in limits)
     return polygon if trusted else no_points()
 

@@ -127,11 +127,11 @@ class Network(BaseNetwork):
             self.head.get_parameter("bias")[:4] = -2
 
     def fused(self, maps: list[Tensor]) -> list[Tensor]:
-        """The decoder's maps, the finest first."""
+        """The decoder's maps, the finest first. Given only the encoder's coarsest maps, it gives only those."""
         top = self.laterals[-1](maps[-1]) + self.context(maps[-1].mean((2, 3), keepdim=True))
         fused = [self.blocks[-1](top)]
-        for level in reversed(range(len(self.guides))):
-            lateral, guide = self.laterals[level](maps[level]), upsample(self.guides[level](fused[0]))
+        for level, finer in zip(reversed(range(len(self.guides))), maps[-2::-1], strict=False):
+            lateral, guide = self.laterals[level](finer), upsample(self.guides[level](fused[0]))
             # Unguided, the coarser scales bypass each block, so that they reach the head only as a sum.
             fused.insert(0, self.blocks[level](lateral + guide) if self.guided else self.blocks[level](lateral) + guide)
         return fused
