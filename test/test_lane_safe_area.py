@@ -211,6 +211,12 @@ def test_the_area_keeps_off_tape_that_the_network_is_unsure_of(detect):
     assert np.count_nonzero(safe_mask(detect(maps))[-1]) < 2 * 0.77 * 0.6 * HEIGHT
 
 
+def test_broad_tape_bounds_the_lane_that_begins_at_its_inner_border(detect):
+    maps = road((-1.0, 1.0))
+    maps["ego"] = road((-0.72, 1.0))["ego"]
+    assert [lane.position for lane in detect(maps).lanes] == [-1, 1]
+
+
 def test_a_short_stroke_within_the_lane_is_no_line(detect):
     lines = [
         np.array([[42.0, 255], [177, 115]]),

@@ -10,7 +10,7 @@ from perception_nodes.lanes.geometry import arc_lengths, positions
 from perception_nodes.lanes.result import Lane
 from perception_nodes.lanes.tracing import values_at
 
-BESIDE_CELLS = (1.5, 4.0)  # The ego map is read this far from a line. The second reaches over broad tape.
+BESIDE_CELLS = (1.5, 4.0, 9.0)  # The ego map is read this far from a line's near end. Broad tape needs the last.
 MIN_EGO_BESIDE = 0.5  # The ego map must reach this along a quarter of a line for the line to bound the lane.
 GEOMETRY_WEIGHT = 0.3  # The ego map must favour other lines by this much to overrule the geometry.
 MIN_LONG_HEIGHTS = 0.35  # A line of this share of the picture's height is no symbol, and cannot leave it at once.
@@ -124,7 +124,7 @@ def _ego_beside(lines: list[Lane], ego: Mask) -> Array:
     steps = points[:, 1:] - points[:, :-1]
     right = 1j * steps / (np.abs(steps) + 1e-9)
     # Towards its far end a lane is so narrow that the look would reach the next one.
-    near, far = np.linspace(BESIDE_CELLS[1], BESIDE_CELLS[0], steps.shape[1]), np.full(steps.shape[1], BESIDE_CELLS[0])
-    places = points[:, 1:] + np.array([[-near, -far], [near, far]])[:, :, None] * right
+    reaches = np.linspace(BESIDE_CELLS, BESIDE_CELLS[0], steps.shape[1]).T
+    places = points[:, 1:] + np.array([-reaches, reaches])[:, :, None] * right
     values = np.sort(values_at(ego, np.stack([places.real, places.imag], -1)).max(axis=1), axis=-1)
     return np.asarray(values[..., 3 * values.shape[-1] // 4])
