@@ -133,6 +133,31 @@ def test_a_faint_obstacle_is_remembered_once_it_has_shown_twice(shown, stops, de
     assert "".join(str(int(reach(result) > 80)) for result in results) == stops
 
 
+@pytest.mark.parametrize(("rail_inside", "is_safe"), [(True, False), (False, True)])
+def test_nothing_is_safe_where_two_tracks_merge_at_the_foot(rail_inside, is_safe, detect):
+    maps, rows = straight_track(), np.arange(127, 87, -1.0)
+    right = MIDDLE + half_gauge(rows)
+    both = Corridor(rows, MIDDLE - half_gauge(rows), right + 0.7 * (rows - 88))
+    maps["reachable"] = np.maximum(maps["reachable"], both.coverage(GRID))
+    if not rail_inside:  # A wide lens bends the rails like this.
+        maps["rails"][88:, MIDDLE:] = 0
+    maps["rails"] = np.maximum(maps["rails"], Corridor(rows, both.right - 1, both.right + 1).coverage(GRID))
+    result = detect(maps)
+    assert (len(result.safe_area) > 0, result.limit.cause == "switch") == (is_safe, not is_safe)
+
+
+def test_the_span_of_two_routes_is_not_safe_even_if_the_switch_score_is_silent():
+    rows = np.arange(127, 60, -1.0)
+    apart = 1 + 0.3 * np.maximum(0, 118 - rows)
+    left = Corridor(rows, MIDDLE - apart - half_gauge(rows), MIDDLE - apart * (rows < 118))
+    reachable = np.maximum(left.coverage(GRID), left.coverage(GRID)[:, ::-1])
+    tracks, silent = TrackMap(reachable), np.zeros_like(reachable)
+    first = tracks.first()
+    assert len(first.heads) == 2
+    route = Router(tracks, silent, silent, 0.5).follow(first, lambda _: "unknown")
+    assert not route.way.until(route.doubt >= 0.2)
+
+
 def test_neither_rails_nor_the_area_go_on_across_a_cover(detect):
     covered = np.zeros((32, 48))
     covered[12:18] = 1
@@ -161,7 +186,7 @@ def test_over_a_switch_the_area_keeps_clear_of_the_inner_rail(direction):
     route = Router(tracks, forked, straight_track()["rails"] + inner_rails, 0.5).follow(
         tracks.first(), lambda _: direction
     )
-    safe, _ = safe_part(route, reachable, nothing, nothing, 0.2)
+    safe, _ = safe_part(route, reachable, straight_track()["rails"], nothing, nothing, 0.2)
     kept_clear = [safe.left[-1] - route.way.left[-1], route.way.right[-1] - safe.right[-1]]
     assert kept_clear == pytest.approx([0, 2.5] if direction == "left" else [2.5, 0])
 

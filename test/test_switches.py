@@ -12,6 +12,7 @@ import pytest
 from perception_nodes import RailDetector
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import rescale, x_at
+from perception_nodes.core.settings import ModelSettings
 from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.data.tallies import Output
 from perception_nodes.models.targets import pooled
@@ -24,6 +25,7 @@ from perception_nodes.rail.labels import Label, Track
 from perception_nodes.rail.model.targets import route_maps
 from perception_nodes.rail.result import RailResult, Switch
 from perception_nodes.rail.routing import Router, Sighting
+from perception_nodes.rail.switch_reader import SwitchReader
 from perception_nodes.rail.tracking import SwitchTracker
 
 from helpers import detector, scene
@@ -127,6 +129,21 @@ def readings(*frames):
         tracker.next_frame(0.05)
         odds.append(tracker.sight(sighting(passed), gauge, probabilities).odds)
     return odds
+
+
+@pytest.mark.parametrize(
+    ("others", "least", "most"), [([0.6, 0.4, 0], 0.5, 0.8), ([0.97, 0.03, 0], 0.95, 1), (NONE, 0.95, 1)]
+)
+def test_a_doubtful_reading_must_hold_on_other_patches_that_show_blades(others, least, most):
+    reader, rows = SwitchReader(ModelSettings()), np.arange(359, 100, -1.0)
+    answers = iter(np.array([[0.96, 0.04, 0], others, others]))
+
+    def classifier(patch):
+        return {"direction": next(answers)}
+
+    classifier.card, reader.classifier = reader.classifier.card, classifier
+    left, _, _ = reader.read(scene("rail")[0], Corridor(rows, 370 - rows / 2, 270 + rows / 2), 60, 2)
+    assert least < left < most
 
 
 def test_evidence_adds_up_but_not_without_bound():

@@ -69,5 +69,5 @@ class Lookout:
             self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))
         if len(route.way) < 2:
             return Look(route.way[:0], route.way[:0], "switch")
-        safe, cause = safe_part(route, maps.reachable, blocked, unseen, settings.switch_doubt)
+        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, settings.switch_doubt)
         return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)

@@ -18,6 +18,7 @@ MIN_SUSPICION_SCORE = 0.06  # From this switch score on, the blades are looked f
 TOE_SHARE_OF_PEAK = 0.6  # The toe lies where the switch score has risen to this share of its peak.
 CLOSE_SPAN_GAUGES = 1.4  # Within this span, each route is less than a fifth of a gauge from the middle of both.
 MAX_SPAN_GAUGES = 2.4  # Two routes that overlap span at most two gauges, so more means a third route.
+MIN_LEAD_SPANS = 0.4  # A toe lies at least this many rows before its frog, for each cell that both routes span there.
 MAX_NARROWING_GAUGES = 0.25
 MAX_GAUGE_ERROR_CELLS = 2.5  # The fitted gauge is right at the toe, and up to this much too wide at the frog.
 
@@ -96,7 +97,8 @@ class Router:
     def _find_toe(self, stretch: Stretch, scores: Array) -> tuple[int, bool]:
         """The index of the first toe, or else the stretch's length; and whether a switch surely is there."""
         sure = (scores >= self.threshold) | self.tracks.widening(stretch.way)
-        sure[-1:] |= bool(stretch.heads)
+        if stretch.heads:  # Even where the switch score is silent, the routes overlap for some way before they part.
+            sure[-max(1, int(MIN_LEAD_SPANS * stretch.way.widths[-1])) :] = True
         rising = scores >= max(MIN_SUSPICION_SCORE, min(TOE_SHARE_OF_PEAK * scores.max(initial=0), self.threshold))
         return len(stretch.way.until(sure | rising)), bool(sure.any())
 

@@ -13,6 +13,8 @@ RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
 MIN_GAUGE_CELLS = 7.0
+MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
+RAIL_MARGIN_SHARE = 0.12  # A rail that is farther inside a track than this share of its width is none of its own.
 
 
 def is_certain(track: Corridor, reachable: Mask, widens: bool) -> bool:
@@ -55,6 +57,21 @@ def before_unread_switch(route: Route, max_doubt: float) -> Corridor:
     return route.way.until(route.doubt >= max_doubt)
 
 
+def unless_two_tracks_at_foot(track: Corridor, rails: Mask) -> Corridor:
+    """Near a frog the map may span two tracks at the picture's foot, and nothing tells which is the train's.
+
+    It is then wider there than the far gauge lets expect, and has a rail inside it.
+    """
+    foot, far = track[: max(MIN_FOOT_ROWS, len(track) // 8)], track[len(track) // 2 :]
+    if len(far) < MIN_FOOT_ROWS:
+        return track
+    expected = np.polyval(np.polyfit(far.rows, far.widths, 1), foot.rows)
+    if foot.widths.mean() <= MAX_FOOT_GAUGES * expected.mean():
+        return track
+    inside = foot.widened(-RAIL_MARGIN_SHARE * foot.widths - 1).across(rails).max(axis=1)
+    return track[:0] if inside.mean() >= MIN_RAIL_SCORE else track
+
+
 def before_lost_switch(track: Corridor, gauge: float) -> Corridor:
     """Where earlier frames showed a switch and this one does not, the track beyond it may be either route."""
     return track.until(track.widths < gauge)
@@ -69,14 +86,16 @@ def before(track: Corridor, things: Mask) -> Corridor:
     return min(before_obstacle(track, things), unless_approach_is_blocked(track, things), key=len)
 
 
-def safe_part(route: Route, reachable: Mask, blocked: Mask, unseen: Mask, max_doubt: float) -> tuple[Corridor, Cause]:
+def safe_part(
+    route: Route, reachable: Mask, rails: Mask, blocked: Mask, unseen: Mask, max_doubt: float
+) -> tuple[Corridor, Cause]:
     """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named."""
     track = route.way
     parts: dict[Cause, Corridor] = {
         "range": within_sight(route.sure),
         "unseen": before(track, unseen),
         "obstacle": min(before(track, blocked), before_gap(track, reachable), key=len),
-        "switch": before_unread_switch(route, max_doubt),
+        "switch": min(before_unread_switch(route, max_doubt), unless_two_tracks_at_foot(track, rails), key=len),
     }
     cause = min(parts, key=lambda cause: len(parts[cause]))
     return route.sure[: len(parts[cause])], cause
