@@ -29,6 +29,18 @@ def test_the_back_ends_agree(task, size):
         np.testing.assert_allclose(ours[name], theirs[name], atol=2e-3)
 
 
+def test_the_rail_network_sees_the_same_in_a_part_of_a_picture():
+    default, torch = detector("rail").backend, TASKS["rail"].detector(backend="torch").backend
+    image, _ = scene("rail", size=default.card.preprocessing.size)
+    width, height = default.card.preprocessing.part_size
+    left = (image.shape[1] - width) // 2
+    part = image[-height:, left : left + width].copy()
+    np.testing.assert_allclose(default(part)["route"], torch(part)["route"], atol=2e-3)
+    found, whole = default(part)["route"][0] > 0.5, default(image)["route"][0] > 0.5
+    whole = whole[-height // 2 :, left // 2 : (left + width) // 2]
+    assert (found & whole).sum() > 0.95 * (found | whole).sum() > 0
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -25,6 +25,7 @@ class Preprocessing:
 
     size: Size
     keep_aspect: bool = False  # If so, `size` only sets the number of pixels.
+    part_size: Size | None = None  # The network also takes an input this small: a part of a picture, at the same scale.
 
     def input_size(self, source: Size) -> Size:
         if not self.keep_aspect:
@@ -55,7 +56,8 @@ class Card:
         if fields["task"] != task:
             raise PerceptionError(f"{path}: this is a model for {fields['task']}, not for {task}")
         given = fields["preprocessing"]
-        return cls(**fields | {"preprocessing": Preprocessing(tuple(given["size"]), given["keep_aspect"])})
+        part_size = tuple(given.get("part_size") or ()) or None
+        return cls(**fields | {"preprocessing": Preprocessing(tuple(given["size"]), given["keep_aspect"], part_size)})
 
 
 def default_model(task: str) -> Path:

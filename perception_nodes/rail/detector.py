@@ -62,16 +62,17 @@ class RailDetector(GroundDetector[Settings, RailResult]):
 
     def _with_far_look(self, near: Look, frame: Frame) -> Look:
         """The first look, carried on by a second one. That sees more, so its obstacles count where they overlap."""
-        network_input = self.backend.card.preprocessing.size
-        window = far_window(near.safe, frame.size, network_input)
+        inputs = self.backend.card.preprocessing
+        far_input = inputs.part_size or inputs.size
+        window = far_window(near.safe, frame.size, inputs.size, far_input)
         # A switch that the first look has seen in the window would be counted twice, or be half out of it.
         if not window or self._tracker.sighted_any():
             return near
         image = window.cut(frame.image)
         self.stopwatch.lap("geometry")
-        maps = RailMaps.of(self.backend(resize(image, network_input)))
+        maps = RailMaps.of(self.backend(resize(image, far_input)))
         self.stopwatch.lap("network")
-        unseen = window.cut_mask(frame.unseen.in_the_way(maps.grid), frame.size)
+        unseen = window.cut_mask(frame.unseen.in_the_way(RailMaps.of(frame.outputs).grid), frame.size, maps.grid)
 
         def read(sighting: Sighting) -> str:
             return "unknown" if sighting.passed else self._read(image, maps.grid, sighting)

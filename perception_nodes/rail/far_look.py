@@ -11,10 +11,10 @@ from perception_nodes.core.polylines import x_at
 
 MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
-FOOT_GAUGE_SHARE = 0.22  # The track enters the window this wide, as it enters a whole frame.
+FOOT_GAUGE_SHARE = 0.22  # The track enters the window as wide as it enters a whole frame: this share of that.
 MAX_MISMATCH_GAUGES = 0.2
 # Far track lies so flat in the picture that a person is missed sooner than in the first look.
-MIN_SAFE_GAUGE_SHARE = 0.047  # This is a share of the window's width.
+MIN_SAFE_GAUGE_SHARE = 0.047  # Like the foot's, it is a share of a whole frame at the window's scale.
 OBSTACLE_THRESHOLD_SHARE = 0.5  # This is a share of the first look's threshold.
 MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 
@@ -26,15 +26,16 @@ class Window:
     x: int
     y: int
     size: Size
+    least_gauge: float  # Where the track is fewer pixels wide than this, a person on it would be missed.
 
     def cut(self, image: Image) -> Image:
         return image[self.y : self.y + self.size[1], self.x : self.x + self.size[0]]
 
-    def cut_mask(self, mask: Mask, frame: Size) -> Mask:
-        """The window's part of a mask over the whole frame, enlarged to the mask's own size."""
+    def cut_mask(self, mask: Mask, frame: Size, grid: Size) -> Mask:
+        """The window's part of a mask over the whole frame, enlarged to a grid."""
         scale = np.divide(size_of(mask), frame)
         (left, top), (right, bottom) = (scale * (self.x, self.y)).astype(int), np.ceil(scale * self.end).astype(int)
-        return resize(mask[top:bottom, left:right].view(np.uint8), size_of(mask)) > 0
+        return resize(mask[top:bottom, left:right].view(np.uint8), grid) > 0
 
     def into_frame(self, track: Corridor) -> Corridor:
         return Corridor(track.rows + self.y, track.left + self.x, track.right + self.x)
@@ -43,26 +44,29 @@ class Window:
         """The part of the second look's safe track on which a person would be found."""
         if safe and ends_at_obstacle:
             safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
-        return safe.until(safe.widths < MIN_SAFE_GAUGE_SHARE * self.size[0])
+        return safe.until(safe.widths < self.least_gauge)
 
     @property
     def end(self) -> tuple[int, int]:
         return self.x + self.size[0], self.y + self.size[1]
 
 
-def far_window(safe: Corridor, frame: Size, network_input: Size) -> Window | None:
-    """Where to look next, given a safe track in pixels. None where the frame holds nothing more."""
-    zoom = min(frame[0] / network_input[0], MAX_ZOOM)
+def far_window(safe: Corridor, frame: Size, whole_input: Size, far_input: Size) -> Window | None:
+    """Where to look next, given a safe track in pixels. None where the frame holds nothing more.
+
+    The track fills little of a picture, so the network's `far_input` may be a part of its `whole_input`, to save time.
+    """
+    zoom = min(frame[0] / whole_input[0], MAX_ZOOM)
     if zoom < MIN_ZOOM or len(safe) < 2:
         return None
-    width, height = round(frame[0] / zoom), round(frame[1] / zoom)
-    foot = len(safe.until(safe.widths < FOOT_GAUGE_SHARE * width))
+    width, height = (round(side / zoom) for side in np.multiply(frame, far_input) / whole_input)
+    foot = len(safe.until(safe.widths < FOOT_GAUGE_SHARE * frame[0] / zoom))
     if foot == len(safe):
         return None
     # In a bend, both the foot and the far end must be in the window.
     middle = (safe.left[[foot, -1]] + safe.right[[foot, -1]]).mean() / 2
     x, y = int(np.clip(middle - width / 2, 0, frame[0] - width)), int(safe.rows[foot]) + 1 - height
-    return Window(x, max(0, y), (width, height + min(0, y)))
+    return Window(x, max(0, y), (width, height + min(0, y)), MIN_SAFE_GAUGE_SHARE * frame[0] / zoom)
 
 
 def same_track(near: Corridor, far: Corridor) -> bool:

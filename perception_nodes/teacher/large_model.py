@@ -35,6 +35,11 @@ def _grid(preprocessing: Preprocessing, size: Size) -> Size:
     return (size[0] // GUIDE_PIXELS, size[1] // GUIDE_PIXELS) if preprocessing.keep_aspect else WIDE_GRID
 
 
+def _whole_inputs(card: Card) -> Card:
+    """The teacher sees a part of a picture over as many tokens as a whole one, so a part would save nothing."""
+    return replace(card, preprocessing=replace(card.preprocessing, part_size=None))
+
+
 class LargeNetwork(BaseNetwork):
     """It has the input and the outputs of the small network inside it, so every detector can run it."""
 
@@ -55,7 +60,7 @@ def build(small: BaseNetwork, card: Card, dino: str, out: Path) -> None:
     """Write the large model as one model file."""
     seen = list(dict.fromkeys([*card.training_data, CREDIT]))
     large = LargeNetwork(card.task, small, TeacherNetwork(dino))
-    export(large, replace(card, preset=TEACHER_PRESET, training_data=seen), out)
+    export(large, replace(_whole_inputs(card), preset=TEACHER_PRESET, training_data=seen), out)
 
 
 class TaughtDetector:
@@ -89,7 +94,7 @@ class TaughtDetector:
 
 class _TaughtBackend:
     def __init__(self, small: Backend, teacher: Teacher) -> None:
-        self.card, self.lessons, self._small, self._teacher = small.card, list[Lesson](), small, teacher
+        self.card, self.lessons, self._small, self._teacher = _whole_inputs(small.card), list[Lesson](), small, teacher
 
     def __call__(self, image: Image) -> Outputs:
         lesson = self._teacher.at(image, _grid(self.card.preprocessing, size_of(image)))

@@ -27,7 +27,7 @@ def export(network: BaseNetwork, card: Card, path: Path) -> None:
             (torch.zeros(1, height, width, 3, dtype=torch.uint8),),
             input_names=["image"],
             output_names=list(network.outputs),
-            dynamic_shapes=(free_sides,) if card.preprocessing.keep_aspect else None,
+            dynamic_shapes=(free_sides,) if card.preprocessing.keep_aspect or card.preprocessing.part_size else None,
             opset_version=18,
             dynamo=True,
             # Optimising would fold batch norm into the weights, and they could not be fine-tuned.

@@ -19,6 +19,7 @@ from perception_nodes.rail.model.xception import SepECA, xception
 
 # Neighbouring rows of a mask teach much the same, so the loss skips some. An odd step meets each upsampling phase.
 MASK_ROW_STEP = 3
+PART_SIZE = 256, 192  # The far track fits into this much of the input.
 
 
 class ASPP(nn.Module):
@@ -36,6 +37,11 @@ class ASPP(nn.Module):
         return functional.relu(merged + self.whole(x.mean((2, 3), keepdim=True)))
 
 
+def _foot(maps: Tensor, rows: int, columns: int) -> Tensor:
+    """The part of some maps that stands on the middle of their lower edge."""
+    return maps.narrow(-2, maps.shape[-2] - rows, rows).narrow(-1, (maps.shape[-1] - columns) // 2, columns)
+
+
 class Network(BaseNetwork):
     """Its maps have half the input's size. `classes` (rail, track area, background) has `detail`² for each class.
 
@@ -44,7 +50,7 @@ class Network(BaseNetwork):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"encoder": "mobile-slim", "decoder": [16, 24, 48, 64, 96], "rates": [2, 4, 6]}
-        | {"queries": 4, "layers": 1, "detail": 2, "size": WARPS.size},
+        | {"queries": 4, "layers": 1, "detail": 2, "size": WARPS.size, "part_size": PART_SIZE},
         "paper": {"encoder": "xception", "decoder": [64, 128, 256, 256, 256], "rates": [6, 12, 18]}
         | {"queries": 16, "layers": 6, "detail": 2, "size": (512, 256)},
     }
@@ -59,10 +65,12 @@ class Network(BaseNetwork):
         encoder: str = "mobile-slim",
         detail: int = 1,
         size: Size = WARPS.size,
+        part_size: Size | None = None,
     ) -> None:
-        """`decoder` gives the pixel decoder's widths at strides 2 to 32."""
+        """`decoder` gives the pixel decoder's widths at strides 2 to 32. `part_size` is the far look's input."""
         super().__init__()
-        self.preprocessing = Preprocessing((size[0], size[1]))
+        part = part_size and (min(part_size[0], size[0]), min(part_size[1], size[1]))
+        self.preprocessing = Preprocessing((size[0], size[1]), part_size=part)
         self.detail = detail
         self.encoder = (BACKBONES | {"xception": xception})[encoder]()
         *skips, deepest = self.encoder.widths
@@ -87,7 +95,7 @@ class Network(BaseNetwork):
     def raw(self, images: Tensor, row_step: int = 1) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of the queries' classes, of their masks on every `row_step`th row, and of the route."""
         *skips, deepest = self.encoder(normalise(images))
-        deepest = deepest + self.place.to(deepest.dtype)
+        deepest = deepest + _foot(self.place, *deepest.shape[2:]).to(deepest.dtype)
         fused = [self.aspp(deepest + self.exit_flow(deepest))]
         for level in reversed(range(len(skips))):
             merged = self.laterals[level](skips[level]) + upsample(self.narrow[level](fused[0]))
