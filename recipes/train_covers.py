@@ -21,6 +21,9 @@ from perception_nodes.data.synthetic import covers
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.paint import colour, noise, shade
 from perception_nodes.edges.data.flight import Flight
+from perception_nodes.lanes.data.camera import Camera
+from perception_nodes.lanes.data.course import Course
+from perception_nodes.lanes.data.styles import make_world
 from perception_nodes.lanes.data.tours import render_tour
 from perception_nodes.models.cover_network import Network
 from perception_nodes.models.targets import pooled
@@ -46,7 +49,7 @@ SETS = {
     "depth/nyu/train": ("NYU Depth V2", 3),
 }
 DRIVE_SHARE, RENDERED_SHARE, SCENES = 4, 6, 250
-TOUR_SHARE, TOURS = 28, 900  # Plain floors under soft shadows are what looks most like a cover.
+TOUR_SHARE, TOURS = 18, 1200  # Plain floors under soft shadows are what looks most like a cover.
 KEPT_WIDTH = 384
 
 
@@ -66,18 +69,28 @@ def flat_scene(rng: Generator, size: Size) -> Image:
     return image
 
 
+def simulated_track(seed: int) -> Image:
+    """A taped track as a simulator shows it: sharp, and without any grain on the floor."""
+    rng = np.random.default_rng(seed)
+    course, width = Course.loop(*rng.uniform((0.45, 0.3), (1.5, 3))), rng.uniform(0.25, 0.5)
+    world = make_world(seed, course, width, "track" if seed % 4 else "road", (0, 0))
+    pose = course.pose(rng.uniform(0, course.length), rng.normal(0, 0.12) * width, rng.normal(0, 0.15))
+    return world.render(pose, Camera((256, 192), *rng.uniform((60, 0.08, 0.1), (115, 0.25, 0.6))))[0]
+
+
 class CoveredFrames(IterableDataset[dict[str, Array]]):
     def __init__(self, data: Path, size: Size) -> None:
         self.seed, self.size = 0, size
         groups = [(_listed(data / f"{name}.jsonl"), share) for name, (_, share) in SETS.items()]
         groups.append((list_images(data / "rail/suburban_drive")[::4], DRIVE_SHARE))
-        self.groups = [([_small(read_image(path)) for path in paths[:300]], share) for paths, share in groups]
+        self.groups = [([_small(read_image(path)) for path in paths[:500]], share) for paths, share in groups]
         seeds, rng = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + SCENES), np.random.default_rng(0)
         for task in TASKS.values():
             scenes = [_small(task.offline().render(seed, (640, 360), Assets(), 0.0)[0]) for seed in seeds]
             self.groups.append((scenes, RENDERED_SHARE))
         tours = [render_tour(FIRST_TRAINING_SEED + n, (320, 240), Assets(), 0.0)[0] for n in range(TOURS)]
-        self.groups.append((tours, TOUR_SHARE))
+        tracks = [simulated_track(FIRST_TRAINING_SEED + number) for number in range(TOURS)]
+        self.groups += [(tours, TOUR_SHARE), (tracks, TOUR_SHARE)]
         flights = [Flight(seed).picture() for seed in seeds]
         skies = [TASKS["edges"].offline().render(seed + SCENES, (480, 270), Assets(), 0.0)[0] for seed in seeds]
         self.groups += [(flights, 2 * RENDERED_SHARE), (skies, 2 * RENDERED_SHARE)]

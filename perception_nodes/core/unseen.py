@@ -111,6 +111,7 @@ def _lost_rows(image: Image) -> Array:
 def _dark_foot_share(image: Image) -> float:
     """The share of the picture's height that is dark from its foot up, if a bonnet can be that high."""
     _, width, _ = image.shape
-    lit = image[::-1, width // 4 : 3 * width // 4 : 16].max(axis=2).mean(axis=1) > MAX_DARK_GREY_LEVELS
+    blue, green, red = image[::-1, width // 4 : 3 * width // 4 : 16].transpose(2, 1, 0)
+    lit = np.maximum(np.maximum(blue, green), red).mean(axis=0) > MAX_DARK_GREY_LEVELS
     share = float(lit.argmax() / len(lit))
     return share if share <= MAX_BONNET_SHARE else 0.0

@@ -10,8 +10,20 @@ from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
-from perception_nodes.models.losses import binary_loss
+from perception_nodes.models.losses import OUT_OF_PLAY, binary_loss
 from perception_nodes.models.mobilenet import Backbone
+
+WORST_CELLS = 6  # So many cells with a high score are enough for a false stop.
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(ConvNorm(width, width, 3), ConvNorm(width, width, relu=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        total: Tensor = x + self.body(x)
+        return total
 
 
 class Network(BaseNetwork):
@@ -31,6 +43,11 @@ class Network(BaseNetwork):
             nn.Sequential(separable(32, 48, 2), separable(48, 48), separable(48, 48, dilation=2)),
         ]
         self.encoder = Backbone(stages, [16, 32, 48])
+        # A plain floor and a cover look alike close up. Only the whole picture tells them apart, and it costs little.
+        self.overview = nn.Sequential(
+            ConvNorm(48, 96, 3, 2), _Residual(96), _Residual(96), ConvNorm(96, 48, relu=False)
+        )
+        self.borders = nn.ModuleList([_Residual(32), _Residual(48)])
         self.context = nn.Sequential(nn.Conv2d(48, 32, 1), nn.ReLU(), nn.Conv2d(32, 48, 1))
         self.deep = nn.Sequential(separable(48, 48, dilation=3), separable(48, 32))
         self.middle = separable(32, 16)
@@ -44,7 +61,8 @@ class Network(BaseNetwork):
             filters = self.detail.weight - self.detail.weight.mean((2, 3), keepdim=True)
             texture = torch.log(0.2 + 58 * functional.conv2d(x, filters, None, 2, 1).abs())
         fine, middle, deep = self.encoder(torch.cat([self.colour(x).float(), texture], 1))
-        deep = self.deep(deep + self.context(deep.mean((2, 3), keepdim=True)))
+        middle, deep = self.borders[0](middle), self.borders[1](deep)
+        deep = self.deep(deep + self.context(deep.mean((2, 3), keepdim=True)) + upsample(self.overview(deep)))
         logits: Tensor = self.head(fine + upsample(self.middle(middle + upsample(deep))))
         return logits.float()
 
@@ -52,4 +70,14 @@ class Network(BaseNetwork):
         return (self.raw(images).sigmoid(),)
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
-        return {"covered": binary_loss(self.raw(images), targets["covered"], targets["weight"], 1.5)}
+        """Each picture also counts alike, for its worst false alarm and for the share of a cover that is missed."""
+        logits, covered = self.raw(images), targets["covered"]
+        clear = 1 - functional.max_pool2d(covered[:, :1], 7, 1, 3)
+        alarms = functional.softplus((logits - OUT_OF_PLAY * (1 - clear)).flatten(2).topk(WORST_CELLS).values)
+        hidden = covered * targets["weight"]
+        misses = (functional.softplus(-logits) * hidden).sum((2, 3)) / (hidden.sum((2, 3)) + WORST_CELLS)
+        return {
+            "covered": binary_loss(logits, covered, targets["weight"], 1.5),
+            "alarms": 0.15 * alarms.mean(),
+            "misses": 0.3 * misses.mean(),
+        }
