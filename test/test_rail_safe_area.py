@@ -64,6 +64,14 @@ def test_the_area_stops_short_of_an_obstacle_on_or_beside_the_rails(gauges_aside
     assert 85 < reach(detect(maps)) < 90
 
 
+def test_faint_legs_count_below_a_body_and_not_by_themselves(detect):
+    maps = straight_track()
+    maps["blocked"][71:85, MIDDLE] = 0.15
+    assert reach(detect(maps)) < 45
+    maps["blocked"][60:71, MIDDLE] = 1
+    assert reach(detect(maps)) > 85
+
+
 def test_what_stands_well_clear_of_the_rails_does_not_end_it(detect):
     maps = straight_track()
     maps["blocked"][80, round(MIDDLE + 1.6 * half_gauge(80))] = 1

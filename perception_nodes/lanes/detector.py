@@ -6,13 +6,13 @@ from perception_nodes.core.arrays import size_of
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector, GroundSettings
-from perception_nodes.core.obstacle_memory import ObstacleMemory
+from perception_nodes.core.obstacles import Obstacles
 from perception_nodes.core.polylines import into_picture
 from perception_nodes.core.settings import setting
 from perception_nodes.lanes.ego import LaneMemory, number_lines
 from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import LaneResult
-from perception_nodes.lanes.safe_area import down_to_the_foot, safe_area
+from perception_nodes.lanes.safe_area import safe_area
 from perception_nodes.lanes.tracing import trace_lines
 from perception_nodes.lanes.tracking import LaneTracker
 from perception_nodes.lanes.width_check import is_like_a_neighbour, one_lane_of, slopes_of
@@ -37,14 +37,13 @@ class LaneDetector(GroundDetector[Settings, LaneResult]):
 
     def _start_sequence(self) -> None:
         self._tracker: LaneTracker | None = None
-        self._obstacles, self._lane_memory = ObstacleMemory(self.settings.obstacle_threshold), LaneMemory()
+        self._obstacles, self._lane_memory = Obstacles(self.settings.obstacle_threshold), LaneMemory()
 
     def _interpret(self, frame: Frame) -> LaneResult:
         maps = LaneMaps.of(frame.outputs)
         grid = size_of(maps.line)
         self._tracker = self._tracker or LaneTracker(grid)
-        blocked = down_to_the_foot(maps.blocked, self.settings.obstacle_threshold)
-        blocked = self._obstacles.update(blocked, maps.blocked, frame.elapsed)
+        blocked = self._obstacles.update(maps.blocked, frame.elapsed)
         if (unseen := frame.unseen.on(grid)).any():
             maps = replace(maps, line=maps.line * ~unseen, ego=maps.ego * ~unseen)
         seen = trace_lines(maps, self.settings.min_confidence)

@@ -30,7 +30,6 @@ EDGE_MARGIN_SHARE = 0.2
 BONNET_RIM_ROWS = 4  # A bonnet is curved, so this many rows show both it and the road.
 MAX_EGO_ON_BONNET = 0.2
 MAX_HIDDEN_SHARE = 0.4
-FOOT_SHARE = 0.4  # This is a share of the obstacle threshold.
 FINE = 4  # The outline is drawn on a grid that is this much finer than the network's.
 _SQUARE, _BESIDE_LINE = np.ones((3, 3), np.uint8), np.ones((3, 5), np.uint8)
 
@@ -70,15 +69,6 @@ def safe_area(sides: Sides, own: Sides, is_one: bool, ego: Mask, blocked: Mask, 
     return SafeArea(
         polygon, Limit.amid(cause, where), first >= 0 and (len(polygon) > 0 or in_plain_view(sides, blocked))
     )
-
-
-def down_to_the_foot(score: Mask, threshold: float) -> Mask:
-    """The blocked cells. The network is least sure of a foot, so below a sure cell a weaker score counts."""
-    rows = np.arange(1, len(score) + 1, dtype=np.int16)[:, None]
-    last_sure, last_clear = (
-        np.maximum.accumulate(rows * cells) for cells in (score >= threshold, score < FOOT_SHARE * threshold)
-    )
-    return np.asarray(last_sure > last_clear)
 
 
 def in_plain_view(sides: Sides, blocked: Mask) -> bool:

@@ -12,6 +12,7 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
+from perception_nodes.core.obstacles import FOOT_SHARE, Obstacles
 from perception_nodes.rail.far_look import OBSTACLE_THRESHOLD_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
@@ -36,8 +37,11 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return Network
 
     def _start_sequence(self) -> None:
-        threshold = max(0.01, OBSTACLE_THRESHOLD_SHARE * self.settings.obstacle_threshold)
-        self._near, self._far = Lookout(self.settings), Lookout(replace(self.settings, obstacle_threshold=threshold))
+        threshold = self.settings.obstacle_threshold
+        self._near = Lookout(self.settings, Obstacles(threshold))
+        # The far look's threshold is lower, and a foot needs the same score in both.
+        far = Obstacles(OBSTACLE_THRESHOLD_SHARE * threshold, FOOT_SHARE / OBSTACLE_THRESHOLD_SHARE)
+        self._far = Lookout(self.settings, far)
         self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:

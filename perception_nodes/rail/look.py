@@ -9,7 +9,7 @@ from perception_nodes.core.arrays import Array, Mask, Size, size_of
 from perception_nodes.core.backends import Outputs
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.limit import Cause
-from perception_nodes.core.obstacle_memory import ObstacleMemory
+from perception_nodes.core.obstacles import Obstacles
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.result import RAIL
 from perception_nodes.rail.routing import Router, Sighting
@@ -50,8 +50,8 @@ class Look:
 class Lookout:
     """It looks at one part of each frame of a sequence."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._obstacles = settings, ObstacleMemory(settings.obstacle_threshold)
+    def __init__(self, settings: Settings, obstacles: Obstacles) -> None:
+        self._settings, self._obstacles = settings, obstacles
         self._gauge: np.poly1d | None = None
 
     def look(
@@ -59,7 +59,7 @@ class Lookout:
     ) -> Look | None:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
         settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
-        blocked = self._obstacles.update(maps.blocked >= settings.obstacle_threshold, maps.blocked, elapsed)
+        blocked = self._obstacles.update(maps.blocked, elapsed)
         if not (first := tracks.first()) or not has_rails(first.way, rails):
             return None
         if not is_certain(first.way, maps.reachable, bool(tracks.widening(first.way).any())):
