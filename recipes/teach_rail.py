@@ -1,6 +1,6 @@
 """Have the teacher label the rail network's frames, and fine-tune it on them.
 
-    python recipes/teach_rail.py DATA PREPARED rail.onnx --start FILE
+    python recipes/teach_rail.py DATA PREPARED taught.onnx --start FILE
 
 PREPARED is the folder that label_track.py, label_tram.py and prepare_scenery.py fill. The teacher's labels are kept
 in its folder `taught`, and computed only once.
@@ -9,6 +9,7 @@ in its folder `taught`, and computed only once.
 import argparse
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -22,9 +23,9 @@ from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.warp import AffineWarp
 from perception_nodes.lanes.data.synthetic import render as render_road
 from perception_nodes.rail.labels import Label
+from perception_nodes.rail.model.network import PART_SIZE
 from perception_nodes.teacher.labelling import Teacher
 from perception_nodes.teacher.network import CREDIT
-from perception_nodes.teacher.subjects import SUBJECTS
 from perception_nodes.training.augment import shrink
 from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
@@ -33,9 +34,7 @@ from perception_nodes.training.samples import FIRST_TRAINING_SEED
 
 SHARES = {"nordland": 15.0, "winter": 3, "drives": 19, "far": 5, "tram": 7, "no_track": 7, "roads": 4}
 RENDERED_SHARE = 0.42
-ROADS = 1000
-KEPT_SHARE = 0.3  # The result is mixed with this much of the starting weights, which restores their sight for switches.
-CAUTION = 0.6  # This is added to the logit of `blocked`. It was chosen on validation frames, against overruns.
+KEPT_SHARE = 0.25  # This much of the starting weights is mixed in, which restores their sight for switches.
 CREDITS = ["tram frames of 2022-AU7009, model-labelled", "TuSimple", "KITTI", "YCOR", "SEA:ME robot track", CREDIT]
 Frames = Iterator[tuple[Image, Label]]
 
@@ -82,9 +81,9 @@ def without_track(teacher: Teacher, data: Path, grounds: Path) -> Frames:
                 yield image, Label(space, [])
 
 
-def rendered_roads(assets: Assets) -> Frames:
+def rendered_roads(assets: Assets, numbers: range = range(1000)) -> Frames:
     """Without these, a network learns that any rendered ground has a track. A third are drawn without photographs."""
-    for number in range(ROADS):
+    for number in numbers:
         # Most are main roads, whose seams and lines run on like rails.
         seed = FIRST_TRAINING_SEED + (5 * number + 2 if number % 4 else number)
         image, label = render_road(seed, (576, 324), assets if number % 3 else Assets())
@@ -123,20 +122,19 @@ def main() -> None:
     for name in ("data", "prepared", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--start", default="shipped", help="as for `perception train`")
-    parser.add_argument("--steps", type=int, default=3300)
+    parser.add_argument("--steps", type=int, default=10_000)
     options = parser.parse_args()
     if not ((folder := options.prepared / "taught") / "done").exists():
         prepare(options.data, options.prepared, folder)
     sets = [read_labels(folder / f"{name}.jsonl", Label) for name in SHARES]
     data = Data(sets, RENDERED_SHARE, list(SHARES.values()), folder / "scenery", CREDITS)
-    schedule = Schedule(0, options.steps, 8, 8e-4, 0, "cpu", fine_tuning=True)
+    schedule = Schedule(0, options.steps, 16, 5e-4, 0, "cpu", fine_tuning=True)
     train(*starting_point("rail", options.start), data, schedule, folder / "tuned.onnx", 1)
     (network, card), (first, _) = load_model("rail", folder / "tuned.onnx"), starting_point("rail", options.start)
     for value, before in zip(network.parameters(), first.parameters(), strict=True):
         value.data.lerp_(before.data, KEPT_SHARE)
-    name, index = SUBJECTS["rail"].obstacle_bias
-    network.state_dict()[name][index] += CAUTION
-    export(network, card, options.out)
+    card = replace(card, network=card.network | {"part_size": PART_SIZE})
+    export(network, replace(card, preprocessing=replace(card.preprocessing, part_size=PART_SIZE)), options.out)
 
 
 if __name__ == "__main__":
