@@ -29,8 +29,9 @@ _SPAN, _SAG = np.ones((1, 17), np.uint8), np.ones((5, 1), np.uint8)  # Such a wi
 LEVELS = 2.0 ** np.arange(-2.5, 2, 0.5)  # Berths are rounded to these multiples of the one that closes a way.
 COMFORT = 2.0  # A thing repels the heading as far as this many berths.
 CROWDING_COST = 0.9  # Radians of detour are worth this much, to avoid a thing that only just closes the way.
-# A radian above the goal, and one below it, cost this much more than one beside it. Far ground looks open, and is not.
-CLIMBING_COST, DIVING_COST = 0.5, 2.5
+# A radian above or below the goal costs this much more than one beside it. Far ground looks open and is not, and what
+# is overhead leaves the picture long before it is reached.
+CLIMBING_COST = 1.5
 TURNING_COST = 0.4  # A radian away from the last heading costs this share of one away from the goal.
 BORDER_RADIANS = 0.05  # Nothing is known beyond the picture, so the heading keeps away from its border.
 SOFTNESS_RADIANS = 0.01
@@ -106,8 +107,8 @@ def choose_heading(
     rays = _rays(lens, size, grid)
     crowded, closed = crowding(berths, unit * cells_a_radian)
     goal = _within_elevations(goal, rays[:, grid[0] // 2, 1])
-    below = rays[..., 1] - np.float32(goal[1])
-    cost = CROWDING_COST * crowded + _angles(rays, goal) + np.maximum(DIVING_COST * below, -CLIMBING_COST * below)
+    climb = np.abs(rays[..., 1] - np.float32(goal[1]))
+    cost = CROWDING_COST * crowded + _angles(rays, goal) + CLIMBING_COST * climb
     if previous is not None and np.isfinite(before := lens.directions(previous[None])[0]).all():
         cost += TURNING_COST * _angles(rays, before)
     cost[closed | _coarse(barred.view(np.uint8)).view(bool) | np.isnan(cost)] = np.inf
