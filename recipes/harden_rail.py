@@ -77,6 +77,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("data", "prepared", "start", "out"):
         parser.add_argument(argument, type=Path)
-    parser.add_argument("--steps", type=int, default=2200)
+    parser.add_argument("--steps", type=int, default=2400)
     options = parser.parse_args()
     main(options.data, options.prepared, options.start, options.out, options.steps)

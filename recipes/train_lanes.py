@@ -21,20 +21,23 @@ from perception_nodes.lanes.model.network import Network
 from perception_nodes.models.layers import ConvNorm
 from perception_nodes.models.mobilenet import Bottleneck
 from perception_nodes.models.weights import load_network
+from perception_nodes.teacher.subjects import SUBJECTS
+from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
-from perception_nodes.training.run import Data, train
+from perception_nodes.training.run import Data, load_model, train
 
 SHARES = {
     "tusimple": 17,
     "roads": 18,
-    "culane": 5,
+    "culane": 8,
     "robot_lines": 11,
     "robot_drivable": 2,
-    "trails": 8,
+    "trails": 7,
     "streets": 3,
     "no_way": 3,
 }
-RENDERED_SHARE = 0.33
+RENDERED_SHARE = 0.31
+CAUTION = 0.4  # This is added to the logit of `blocked`. It was chosen on validation frames, against overruns.
 CREDITS = [
     "the SEA:ME robot track",
     "YCOR",
@@ -105,7 +108,10 @@ def main(prepared: Path, start: Path, out: Path, steps: int) -> None:
     pictures = [sample["image"] for sample in islice(data.samples(card, 0), PRUNING_PICTURES)]
     network = converted(earlier, torch.from_numpy(np.stack(pictures)))
     card = replace(card, network=ARGUMENTS, preprocessing=network.preprocessing)
-    train(network, card, data, Schedule(0, steps, 16, 1e-3, 0, "cpu", fine_tuning=True), out)
+    train(network, card, data, Schedule(0, steps, 16, 8e-4, 0, "cpu", fine_tuning=True), out)
+    (tuned, card), (name, index) = load_model("lanes", out), SUBJECTS["lanes"].obstacle_bias
+    tuned.state_dict()[name][index] += CAUTION
+    export(tuned, card, out)
 
 
 if __name__ == "__main__":
@@ -113,6 +119,6 @@ if __name__ == "__main__":
     parser.add_argument("prepared", type=Path)
     parser.add_argument("start", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--steps", type=int, default=9000)
+    parser.add_argument("--steps", type=int, default=25_000)
     arguments = parser.parse_args()
     main(arguments.prepared, arguments.start, arguments.out, arguments.steps)

@@ -240,6 +240,11 @@ def test_a_lane_that_may_be_two_is_halved_even_if_the_network_takes_it_for_one(l
     assert reached == pytest.approx(lines[1] if is_safe else np.mean(lines[:2]), abs=0.3)
 
 
+def test_a_lane_that_is_twice_its_neighbour_and_very_wide_is_halved_wherever_the_vehicle_is(detect):
+    assert not detect(road((-1.8, 2.4, 4.5))).has_ego_lane
+    assert detect(road((-1.4, 1.9, 3.5))).has_ego_lane
+
+
 def test_a_lopsided_lane_is_doubted_where_the_network_is_unsure_of_its_far_half(detect):
     maps = road((-0.5, 1.6))
     maps["ego"] = np.maximum(0.7 * maps["ego"], road((-0.5, 0.5))["ego"])

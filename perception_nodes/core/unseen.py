@@ -16,9 +16,9 @@ COVERS = "covers"  # The cover network's model file names this as its task.
 # A patch is covered as far as it scores the first, if enough of its cells score the second. That finds a cover's rim,
 # and passes over a speck.
 MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.45, 6
-SURE_DROP_SCORE = 0.7
+SURE_DROP_SCORE, MIN_WET_SCORE = 0.7, 0.05
 MIN_BLAMED_SHARE = 0.05
-MAX_WET_SHARE = 0.15  # Where drops hide more of the picture, some are missed, since they pass for shadows.
+MAX_WET_SHARE = 0.1  # Where drops hide more of the picture, some are missed, since they pass for shadows.
 MARGIN_CELLS = 2
 MAX_BONNET_SHARE = 1 / 3  # This is a share of the picture's height.
 DASHBOARD_RIM_SHARE = 0.05  # A dashboard is curved, so this share of the rows shows both it and the road.
@@ -86,7 +86,7 @@ class UnseenFinder:
         drop_cells = np.count_nonzero(drops >= SURE_DROP_SCORE)
         is_wet = drop_cells >= MIN_SURE_CELLS
         # Drops come in numbers, so on a wet lens the suspicion of another is enough.
-        covered = score >= MIN_COVER_SCORE if is_wet else _sure_patches(score)
+        covered = score >= MIN_WET_SCORE if is_wet else _sure_patches(score)
         return Unseen(covered, float(is_wet * drop_cells / drops.size), _lost_rows(image), _dark_foot_share(image))
 
 

@@ -20,6 +20,8 @@ MAX_LOPSIDED = 1.75  # One side may be this many times as far as the other witho
 DOUBTED_NEIGHBOUR_WIDTHS = 1.12, 2.2  # A neighbour that is narrower still is a gutter or a cycle lane.
 MAX_USUAL_NEIGHBOUR_WIDTHS = 1.3
 MAX_CAMERA_HEIGHTS = 2.8
+# A lane that is this many times as wide as its neighbour, and wider than most cameras see one, is two.
+DOUBLE_WIDTHS, MAX_LANE_CAMERA_HEIGHTS = (1.7, 2.4), 3.8
 MIN_EGO_IN_FAR_HALF = 0.88
 MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
@@ -59,7 +61,10 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
         clear = is_ego[:, 0 if far > 0 else -1].sum() < MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
         return Sides(None, None) if too_far or clear else sides
     lopsided = distances[far] / max(distances[near[0]], 1e-3)
-    if lopsided < MAX_LOPSIDED:
+    # Almost astride the line that has gone, the vehicle is near the middle of both lanes.
+    width, (least, most) = sum(distances.values()), np.multiply(DOUBLE_WIDTHS, _widest_neighbour(slopes))
+    is_double = width > MAX_LANE_CAMERA_HEIGHTS and least < width < most
+    if lopsided < MAX_LOPSIDED and not is_double:
         return sides
     lane = Corridor.of(extend(sides.left.points, grid[1]), extend(sides.right.points, grid[1]), grid[1])
     if len(lane) < 2:
@@ -71,7 +76,7 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     to_edge = (sides.left.kind, sides.right.kind)[::far] == ("marking", "edge")
     # The far end may be hidden by traffic, and the near end by a bonnet.
     unsure = np.percentile(values_at(ego, far_half), 60) < MIN_EGO_IN_FAR_HALF
-    if not (too_far or to_edge or unsure):
+    if not (too_far or is_double or to_edge or unsure):
         return sides
     if far < 0:
         return Sides(replace(sides.left, points=middle), sides.right)
