@@ -129,6 +129,7 @@ def test_no_sky_is_trusted_through_a_wet_lens(safe):
     drop[26:30, 10:14] = 1
     assert safe(open_sky(), covered=drop).any()
     assert not safe(open_sky(), covered=drop, wet=True).any()
+    assert not safe(open_sky(), covered=0.3 * drop, wet=True).any()
 
 
 def test_millimetres_sent_as_metres_are_unknown_with_the_cause():

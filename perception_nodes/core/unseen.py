@@ -16,7 +16,7 @@ COVERS = "covers"  # The cover network's model file names this as its task.
 # A patch is covered as far as it scores the first, if enough of its cells score the second. That finds a cover's rim,
 # and passes over a speck.
 MIN_COVER_SCORE, SURE_COVER_SCORE, MIN_SURE_CELLS = 0.15, 0.45, 6
-SURE_DROP_SCORE, MIN_WET_SCORE = 0.7, 0.05
+FAINT_DROP_SCORE, SURE_DROP_SCORE, MIN_WET_SCORE = 0.2, 0.7, 0.05
 MIN_BLAMED_SHARE = 0.05
 MAX_WET_SHARE = 0.1  # Where drops hide more of the picture, some are missed, since they pass for shadows.
 MARGIN_CELLS = 2
@@ -36,10 +36,7 @@ class Unseen:
     wet_share: float  # Raindrops hide this share of the picture.
     lost_rows: Array  # This has a flag for each row of the network's input.
     dark_foot_share: float = 0.0
-
-    @property
-    def is_wet(self) -> bool:
-        return self.wet_share > 0
+    may_be_wet: bool = False  # There is a faint sign of a drop, which is all that one shows against a white sky.
 
     def on(self, grid: Size) -> Mask:
         """Whether each cell of a grid over the picture is unseen."""
@@ -87,7 +84,9 @@ class UnseenFinder:
         is_wet = drop_cells >= MIN_SURE_CELLS
         # Drops come in numbers, so on a wet lens the suspicion of another is enough.
         covered = score >= MIN_WET_SCORE if is_wet else _sure_patches(score)
-        return Unseen(covered, float(is_wet * drop_cells / drops.size), _lost_rows(image), _dark_foot_share(image))
+        wet_share = float(is_wet * drop_cells / drops.size)
+        may_be_wet = bool(np.count_nonzero(drops >= FAINT_DROP_SCORE) >= MIN_SURE_CELLS)
+        return Unseen(covered, wet_share, _lost_rows(image), _dark_foot_share(image), may_be_wet)
 
 
 def _sure_patches(score: Mask) -> Mask:

@@ -35,7 +35,7 @@ class EdgeMaps:
         # The four pixels of a cell are predicted apart; unblurred, their ripple would double the crests.
         strength = cv2.convertScaleAbs(cv2.GaussianBlur(edges, (3, 3), 0), alpha=255)
         # A drop in front of the sky looks like a cloud, so no direction is trusted through a wet lens.
-        unseen = frame.unseen.on(size_of(ground)) | frame.unseen.is_wet
+        unseen = frame.unseen.on(size_of(ground)) | frame.unseen.may_be_wet
         sky = Sky.of(sky_score, frame.small)
         return cls(strength, sky, ground, obstacle >= LIKELY, small_things(sky), unseen)
 

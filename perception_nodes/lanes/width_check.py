@@ -20,8 +20,8 @@ MAX_LOPSIDED = 1.75  # One side may be this many times as far as the other witho
 DOUBTED_NEIGHBOUR_WIDTHS = 1.12, 2.2  # A neighbour that is narrower still is a gutter or a cycle lane.
 MAX_USUAL_NEIGHBOUR_WIDTHS = 1.3
 MAX_CAMERA_HEIGHTS = 2.8
-# A lane that is this many times as wide as its neighbour, and wider than most cameras see one, is two.
-DOUBLE_WIDTHS, MAX_LANE_CAMERA_HEIGHTS = (1.7, 2.4), 3.8
+MAX_LANE_CAMERA_HEIGHTS = 3.8  # Few cameras see a wider lane, so it is doubted even from its middle.
+DOUBLE_WIDTHS = 1.7, 2.4  # Such a lane is two if it is this many times as wide as its neighbour.
 MIN_EGO_IN_FAR_HALF = 0.88
 MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
@@ -36,7 +36,9 @@ def slopes_of(lines: list[Lane], grid: Size, size: Size) -> dict[int, float]:
 def is_like_a_neighbour(sides: Sides, slopes: dict[int, float]) -> bool:
     """A lane that is no wider than the one beside it is one lane, wherever the vehicle is in it."""
     width = slopes.get(1, np.nan) - slopes.get(-1, np.nan)
-    return len(sides.lines) == 2 and width < MAX_USUAL_NEIGHBOUR_WIDTHS * _widest_neighbour(slopes)
+    # A very wide neighbour may have lost a line too.
+    usual = min(MAX_USUAL_NEIGHBOUR_WIDTHS * _widest_neighbour(slopes), MAX_LANE_CAMERA_HEIGHTS)
+    return len(sides.lines) == 2 and width < usual
 
 
 def _widest_neighbour(slopes: dict[int, float]) -> float:
@@ -63,8 +65,8 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     lopsided = distances[far] / max(distances[near[0]], 1e-3)
     # Almost astride the line that has gone, the vehicle is near the middle of both lanes.
     width, (least, most) = sum(distances.values()), np.multiply(DOUBLE_WIDTHS, _widest_neighbour(slopes))
-    is_double = width > MAX_LANE_CAMERA_HEIGHTS and least < width < most
-    if lopsided < MAX_LOPSIDED and not is_double:
+    is_wide = width > MAX_LANE_CAMERA_HEIGHTS
+    if lopsided < MAX_LOPSIDED and not is_wide:
         return sides
     lane = Corridor.of(extend(sides.left.points, grid[1]), extend(sides.right.points, grid[1]), grid[1])
     if len(lane) < 2:
@@ -76,7 +78,8 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     to_edge = (sides.left.kind, sides.right.kind)[::far] == ("marking", "edge")
     # The far end may be hidden by traffic, and the near end by a bonnet.
     unsure = np.percentile(values_at(ego, far_half), 60) < MIN_EGO_IN_FAR_HALF
-    if not (too_far or is_double or to_edge or unsure):
+    is_double = is_wide and least < width < most
+    if not (unsure or is_double or (lopsided >= MAX_LOPSIDED and (too_far or to_edge))):
         return sides
     if far < 0:
         return Sides(replace(sides.left, points=middle), sides.right)
