@@ -57,7 +57,7 @@ def local_contrast(grey: Mask) -> Mask:
     """Cameras change their exposure as they fly, and the tracker compares plain grey levels. This does not change."""
     light = grey + np.float32(DARK_NOISE_GREY_LEVELS)
     ratio = light / cv2.blur(light, (CONTRAST_CELLS, CONTRAST_CELLS))
-    return cv2.convertScaleAbs(np.log(ratio), alpha=CONTRAST_GREY_LEVELS, beta=128)
+    return np.asarray(cv2.convertScaleAbs(np.log(ratio), alpha=CONTRAST_GREY_LEVELS, beta=128))
 
 
 def follow(grey: Mask, earlier: Mask, ignored: Mask, lens: Lens) -> Flow | None:

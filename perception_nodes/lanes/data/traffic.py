@@ -21,7 +21,7 @@ def add_traffic(rng: Generator, assets: Assets, image: Image, label: Label) -> N
     if not lane or len(lane) < MIN_ROWS:
         return
     light = np.clip(image[int(lane.rows[len(lane) // 2])].mean() / 100, 0.35, 1.3)
-    for index in np.sort(len(lane) * rng.uniform(0, 0.9, rng.integers(1, 8)))[::-1].astype(int):
+    for index in np.sort(len(lane) * rng.uniform(0, 0.9, rng.integers(1, 8)))[::-1].astype(int).tolist():
         width, row = lane.widths[index], lane.rows[index]
         beside = rng.choice([-2, -1, 0, 1, 2], p=[0.08, 0.33, 0.18, 0.33, 0.08]) + rng.normal(0, 0.16)
         is_box = rng.random() < 0.15

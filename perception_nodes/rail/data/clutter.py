@@ -17,7 +17,7 @@ CABLE_METRES = (0.015, 0.05)
 
 def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) -> None:
     """Small things between and beside the rails. Without them, a network learns to stop for any odd speck."""
-    for index in (len(way) * rng.uniform(0, 0.8, rng.integers(1, 7))).astype(int):
+    for index in (len(way) * rng.uniform(0, 0.8, rng.integers(1, 7))).astype(int).tolist():
         metre = way.widths[index] / GAUGE
         height, aspect = rng.uniform(*LITTER_METRES) * metre, rng.uniform(0.8, 4)
         foot = way.left[index] + way.widths[index] * rng.choice([-0.3, 0.25, 0.4, 0.6, 0.75, 1.3]), way.rows[index]
@@ -31,9 +31,9 @@ def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) 
 def lay_cables(rng: Generator, image: Image, way: Corridor) -> None:
     """Bonds and point rods, which cross the track straight or in a loop."""
     ink = colour(rng, 10, rng.choice([60, 200]), 0.1).tolist()
-    for index in (len(way) * rng.uniform(0, 0.6, rng.integers(1, 4))).astype(int):
+    for index in (len(way) * rng.uniform(0, 0.6, rng.integers(1, 4))).astype(int).tolist():
         width, along = way.widths[index], np.linspace(0, 1, 16)
-        x = way.left[index] + width * np.linspace(*rng.uniform((-0.6, 0.4), (0.6, 1.6)), len(along))
+        x = way.left[index] + width * np.linspace(rng.uniform(-0.6, 0.6), rng.uniform(0.4, 1.6), len(along))
         sag = rng.choice([0, rng.normal(0, 0.12)]) * np.sin(np.pi * along * rng.uniform(1, 3))
         y = way.rows[index] + width * (sag + rng.normal(0, 0.05) * along)
         draw_line(image, np.column_stack([x, y]), ink, rng.uniform(*CABLE_METRES) * width / GAUGE)
