@@ -53,7 +53,7 @@ def fly(flight: Flight, sandbox: Sandbox) -> None:
 
 
 if __name__ == "__main__":
-    drone = Flight(int(sys.argv[1]) if sys.argv[1:] else 0)
+    drone = Flight(int(sys.argv[1]) if sys.argv[1:] else 1)
     with Sandbox() as graph:
         fly(drone, graph)
     print(f"{drone.outcome} after {drone.seconds:.1f} s, at {drone.camera.position.round(1)}")

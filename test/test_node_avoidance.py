@@ -21,7 +21,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples/fly_course.py"
 
 def test_the_example_arrives_where_flying_straight_would_not():
     assert len(EXAMPLE.read_text().splitlines()) < 80
-    flight = Flight(0)
+    flight = Flight(1)
     assert flight.world.clearance(START, GOAL) < RADIUS_METRES
     with Sandbox() as sandbox:
         runpy.run_path(str(EXAMPLE))["fly"](flight, sandbox)
