@@ -19,14 +19,14 @@ def test_a_car_and_a_toy_get_a_safe_area_in_hairpins():
 
 
 def test_symbols_stains_and_shadows_seldom_halve_the_safe_area():
-    assert sum(halved for _, halved, _ in stops_at_marks(SEEDS)) <= 4
+    assert sum(halved for _, halved, _ in stops_at_marks(SEEDS)) <= 3
 
 
 def test_a_real_robots_track(data):
     frames = read_labels(data / "lanes/robot_track/test.jsonl", Label)
     scores = evaluate("lanes", in_process(detector("lanes"), frames)).scores
     assert scores["f1"] >= 0.66
-    assert scores["safe_coverage"] >= 0.63
+    assert scores["safe_coverage"] >= 0.66
     assert off_the_track(data / "lanes/robot_track") <= 0.045
 
 
