@@ -1,6 +1,6 @@
 """Train the cover network, by painting covers over the training frames of every task and over rendered scenes.
 
-python recipes/train_covers.py DATA covers.onnx --steps 19000
+python recipes/train_covers.py DATA covers.onnx --steps 42000
 """
 
 import argparse

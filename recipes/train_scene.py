@@ -1,6 +1,6 @@
 """Train the scene branch of the edge network, which gives nearness and corrects the sky, and the layers that feed it.
 
-    python recipes/train_scene.py DATA SCENERY START.onnx OUT.onnx --steps 4700
+    python recipes/train_scene.py DATA SCENERY START.onnx OUT.onnx --steps 18000
 
 SCENERY is the folder that prepare_scenery.py fills. The teacher's labels are kept beside OUT, and the same
 command resumes a run.
