@@ -20,8 +20,7 @@ from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.rail.labels import Label, Track
 from perception_nodes.rail.look import RailMaps
-from perception_nodes.teacher.subjects import SUBJECTS
-from perception_nodes.training.export import export
+from perception_nodes.teacher.adaptation import make_careful
 from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import Data, load_model, train
 
@@ -68,9 +67,7 @@ def main(data: Path, prepared: Path, start: Path, out: Path, steps: int) -> None
     lessons = Data(sets, RENDERED_SHARE, list(shares.values()), folder / "scenery", CREDITS)
     schedule = Schedule(0, steps, 16, 2.5e-4, 0, "cpu", fine_tuning=True)
     train(*load_model("rail", start), lessons, schedule, folder / "hardened.onnx")
-    (network, card), (name, index) = load_model("rail", folder / "hardened.onnx"), SUBJECTS["rail"].obstacle_bias
-    network.state_dict()[name][index] += CAUTION
-    export(network, card, out)
+    make_careful("rail", folder / "hardened.onnx", CAUTION, out)
 
 
 if __name__ == "__main__":

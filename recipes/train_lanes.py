@@ -21,10 +21,9 @@ from perception_nodes.lanes.model.network import Network
 from perception_nodes.models.layers import ConvNorm
 from perception_nodes.models.mobilenet import Bottleneck
 from perception_nodes.models.weights import load_network
-from perception_nodes.teacher.subjects import SUBJECTS
-from perception_nodes.training.export import export
+from perception_nodes.teacher.adaptation import make_careful
 from perception_nodes.training.loop import Schedule
-from perception_nodes.training.run import Data, load_model, train
+from perception_nodes.training.run import Data, train
 
 SHARES = {
     "tusimple": 17,
@@ -109,9 +108,7 @@ def main(prepared: Path, start: Path, out: Path, steps: int) -> None:
     network = converted(earlier, torch.from_numpy(np.stack(pictures)))
     card = replace(card, network=ARGUMENTS, preprocessing=network.preprocessing)
     train(network, card, data, Schedule(0, steps, 16, 8e-4, 0, "cpu", fine_tuning=True), out)
-    (tuned, card), (name, index) = load_model("lanes", out), SUBJECTS["lanes"].obstacle_bias
-    tuned.state_dict()[name][index] += CAUTION
-    export(tuned, card, out)
+    make_careful("lanes", out, CAUTION, out)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ class Adaptation:
         # A model that stops for nothing also stops before obstacles, so curing that alone can add overruns.
         for caution in CAUTIONS:
             if outcome.overruns_rose:
-                self._make_careful(work / "adapted.onnx", caution, adapted := work / "careful.onnx")
+                make_careful(self.task, work / "adapted.onnx", caution, adapted := work / "careful.onnx")
                 outcome = Outcome(before, self._try(adapted, work, photos))
         if not outcome.overruns_rose:
             adapted.replace(out)
@@ -114,14 +114,16 @@ class Adaptation:
                 else:
                     yield image, SUBJECTS[self.task].label(result, lesson)
 
-    def _make_careful(self, model: Path, caution: float, out: Path) -> None:
-        (network, card), (name, index) = load_model(self.task, model), SUBJECTS[self.task].obstacle_bias
-        network.state_dict()[name][index] += caution
-        export(network, card, out)
-
     def _try(self, model: Path, work: Path, photos: Path) -> Counts:
         cases, detector = sorted(work.glob("*.npz")), TASKS[self.task].detector(model=model)
         return try_model(detector, cases, Assets(photos), SUBJECTS[self.task].way_metres)
+
+
+def make_careful(task: str, model: Path, caution: float, out: Path) -> None:
+    """Write a model whose obstacle score has `caution` added to its logit."""
+    (network, card), (name, index) = load_model(task, model), SUBJECTS[task].obstacle_bias
+    network.state_dict()[name][index] += caution
+    export(network, card, out)
 
 
 def _working_copy(image: Image) -> Image:
