@@ -136,7 +136,7 @@ def test_limits_set_the_exit_status(labels, perception):
     for limits in (("--min", "accuracy=1.01"), ("--max", "accuracy=0.1")):
         status, message = run(*limits)
         assert status == 1
-        assert "accuracy is " in message
+        assert "accuracy is 0." in message or "accuracy is 1.0," in message
     assert_refused(run("--min", "acuracy=0.5"), "no figure 'acuracy'")
     assert_refused(run("--min", "accuracy"), "NAME=VALUE")
 
