@@ -3,7 +3,7 @@
   ros__parameters:
     # Model file; empty for the shipped weights.
     model: ""
-    # What runs the network. (onnxruntime, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, openvino, torch, torch-cuda)
+    # What runs the network. (onnxruntime, onnxruntime-float, onnxruntime-cuda, onnxruntime-tensorrt, onnxruntime-openvino, openvino, torch, torch-cuda)
     backend: "onnxruntime"
     # CPU threads for the network. (1 to 64)
     threads: 1

@@ -11,6 +11,10 @@ from helpers import detector, scene
 SHIPPED = default_model("lanes").read_bytes()
 
 
+def float_and_torch(task):
+    return (TASKS[task].detector(backend=name).backend for name in ("onnxruntime-float", "torch"))
+
+
 def test_shipped_models_are_small_valid_and_say_what_they_saw(task):
     card = detector(task).backend.card
     assert (card.task, card.preset, card.format_version) == (task, "fast", FORMAT_VERSION)
@@ -21,7 +25,7 @@ def test_shipped_models_are_small_valid_and_say_what_they_saw(task):
 
 @pytest.mark.parametrize("size", [(640, 360), (300, 500)])
 def test_the_back_ends_agree(task, size):
-    default, torch = detector(task).backend, TASKS[task].detector(backend="torch").backend
+    default, torch = float_and_torch(task)
     image, _ = scene(task, size=default.card.preprocessing.input_size(size))
     ours, theirs = default(image), torch(image)
     assert ours.keys() == theirs.keys()
@@ -30,7 +34,7 @@ def test_the_back_ends_agree(task, size):
 
 
 def test_the_rail_network_sees_the_same_in_a_part_of_a_picture():
-    default, torch = detector("rail").backend, TASKS["rail"].detector(backend="torch").backend
+    default, torch = float_and_torch("rail")
     image, _ = scene("rail", size=default.card.preprocessing.size)
     width, height = default.card.preprocessing.part_size
     left = (image.shape[1] - width) // 2

@@ -108,7 +108,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     def interrupt(self):
         raise KeyboardInterrupt
 
-    def export(network, card, path):
+    def export(network, card, path, pictures):
         # Exporting is slow and tested elsewhere.
         trained_on.extend(read_jsonl(path.with_name("labels.jsonl")))
         path.write_bytes(default_model("rail").read_bytes())

@@ -1,6 +1,7 @@
 """What runs a model file. A back end that is absent is an error, never a reason to use another."""
 
 import sys
+from base64 import b64decode
 from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
@@ -11,7 +12,7 @@ import onnxruntime
 
 from perception_nodes.core.arrays import Array, Image
 from perception_nodes.core.errors import PerceptionError, first_line
-from perception_nodes.core.model_file import CARD_KEY, Card, default_model, read_model
+from perception_nodes.core.model_file import CARD_KEY, INTEGER_KEY, Card, default_model, read_model
 from perception_nodes.core.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ NetworkType: TypeAlias = "type[BaseNetwork]"
 Outputs: TypeAlias = dict[str, Array]
 PROVIDERS = {
     "": "CPUExecutionProvider",
+    "float": "CPUExecutionProvider",
     "cuda": "CUDAExecutionProvider",
     "tensorrt": "TensorrtExecutionProvider",
     "openvino": "OpenVINOExecutionProvider",
@@ -34,19 +36,33 @@ class Backend(Protocol):
         """The network's outputs by name, for one picture of the input size, each channel x row x column."""
 
 
+def _metadata(model: bytes) -> dict[str, str]:
+    """Only a session can read it without the `onnx` package, and one that optimises nothing starts quickly."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, providers=[PROVIDERS[""]])
+    return dict(session.get_modelmeta().custom_metadata_map)
+
+
 class OnnxBackend:
-    def __init__(self, path: Path, task: str, provider: str, threads: int) -> None:
-        if provider not in onnxruntime.get_available_providers():
+    def __init__(self, path: Path, task: str, device: str, threads: int) -> None:
+        """`device` is a key of PROVIDERS. The default one runs the file's integer graph, where it has one."""
+        if (provider := PROVIDERS[device]) not in onnxruntime.get_available_providers():
             raise PerceptionError(f"this build of ONNX Runtime has no {provider}")
+        model = read_model(path)
+        entries = _metadata(model)
+        self.card = Card.from_json(entries[CARD_KEY], path, task)
+        if not device and INTEGER_KEY in entries:
+            model = b64decode(entries[INTEGER_KEY])
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Other work shares the cores.
-        self._session = onnxruntime.InferenceSession(read_model(path), options, providers=[provider])
+        self._session = onnxruntime.InferenceSession(model, options, providers=[provider])
         self._session.disable_fallback()
         if provider not in self._session.get_providers():
             raise PerceptionError(f"ONNX Runtime could not start its {provider}")
-        self.card = Card.from_json(self._session.get_modelmeta().custom_metadata_map[CARD_KEY], path, task)
         self._names = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, image: Image) -> Outputs:
@@ -90,7 +106,7 @@ def open_backend(task: str, settings: ModelSettings, network_type: Callable[[], 
     path = Path(settings.model).expanduser() if settings.model else default_model(task)
     engine, _, device = settings.backend.partition("-")
     if engine == "onnxruntime":
-        return OnnxBackend(path, task, PROVIDERS[device], settings.threads)
+        return OnnxBackend(path, task, device, settings.threads)
     if engine == "openvino":
         return OpenVinoBackend(path, task, settings.threads)
     try:

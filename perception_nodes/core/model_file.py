@@ -13,6 +13,7 @@ from perception_nodes.core.errors import PerceptionError
 
 FORMAT_VERSION = 1
 CARD_KEY = "perception_nodes"
+INTEGER_KEY = "integer_graph"  # This optional entry holds the network once more, in 8 bits, as ONNX in base 64.
 SEAL_KEY = "sha256"
 WEIGHTS = Path(__file__).parents[1] / "weights"
 _DIGEST_LENGTH = 64

@@ -38,6 +38,7 @@ class Checked:
 
 BACKENDS = (
     "onnxruntime",
+    "onnxruntime-float",
     "onnxruntime-cuda",
     "onnxruntime-tensorrt",
     "onnxruntime-openvino",

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Image, Mask, Size, size_of
-from perception_nodes.core.backends import PROVIDERS, OnnxBackend
+from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
 from perception_nodes.core.model_file import default_model
@@ -76,7 +76,7 @@ class UnseenFinder:
     """It is the same for every task, model file and back end."""
 
     def __init__(self) -> None:
-        self._network = OnnxBackend(default_model(COVERS), COVERS, PROVIDERS[""], threads=1)
+        self._network = OnnxBackend(default_model(COVERS), COVERS, "", threads=1)
 
     def __call__(self, image: Image) -> Unseen:
         score, drops = self._network(resize(image, self._network.card.preprocessing.size))["covered"]

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+INPUT_MEAN, INPUT_SPREAD = 114, 58  # These are grey levels.
+
 
 class ConvNorm(nn.Module):
     """Convolution, batch norm and ReLU. The attribute names are those of the ImageNet weights."""
@@ -50,4 +52,4 @@ def upsample(x: Tensor, factor: int = 2) -> Tensor:
 
 def normalise(images: Tensor) -> Tensor:
     """BGR pictures as OpenCV holds them (batch, row, column, colour; 0 to 255) to network input."""
-    return (images.permute(0, 3, 1, 2).float() - 114) * (1 / 58)
+    return (images.permute(0, 3, 1, 2).float() - INPUT_MEAN) * (1 / INPUT_SPREAD)

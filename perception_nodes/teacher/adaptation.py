@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,15 +70,17 @@ class Adaptation:
                 "the teacher finds no safe area in the held-out frames, so no new model could be checked; "
                 "label some frames with `perception extract`, and run `perception train`"
             )
+        frames = read_labels(labels, TASKS[self.task].offline().label_type)
+        names = [f"{survey.path.resolve().name}, model-labelled" for survey in self.surveys]
+        data = Data([frames], RENDERED_SHARE, None, photos, [*names, CREDIT])
         if not adapted.exists():
-            frames = read_labels(labels, TASKS[self.task].offline().label_type)
-            names = [f"{survey.path.resolve().name}, model-labelled" for survey in self.surveys]
-            train(network, card, Data([frames], RENDERED_SHARE, None, photos, [*names, CREDIT]), schedule, adapted)
+            train(network, card, data, schedule, adapted)
         outcome = Outcome(before, self._try(adapted, work, photos))
         # A model that stops for nothing also stops before obstacles, so curing that alone can add overruns.
         for caution in CAUTIONS:
             if outcome.overruns_rose:
-                make_careful(self.task, work / "adapted.onnx", caution, adapted := work / "careful.onnx")
+                adapted = work / "careful.onnx"
+                make_careful(self.task, work / "adapted.onnx", caution, adapted, data.samples(card, 0).pictures())
                 outcome = Outcome(before, self._try(adapted, work, photos))
         if not outcome.overruns_rose:
             adapted.replace(out)
@@ -119,11 +121,11 @@ class Adaptation:
         return try_model(detector, cases, Assets(photos), SUBJECTS[self.task].way_metres)
 
 
-def make_careful(task: str, model: Path, caution: float, out: Path) -> None:
+def make_careful(task: str, model: Path, caution: float, out: Path, pictures: Iterable[Image] | None = None) -> None:
     """Write a model whose obstacle score has `caution` added to its logit."""
     (network, card), (name, index) = load_model(task, model), SUBJECTS[task].obstacle_bias
     network.state_dict()[name][index] += caution
-    export(network, card, out)
+    export(network, card, out, pictures)
 
 
 def _working_copy(image: Image) -> Image:

@@ -3,23 +3,30 @@
 import copy
 import logging
 import warnings
+from base64 import b64encode
+from collections.abc import Iterable
 from pathlib import Path
 
 import onnx
 import torch
 from onnxscript.optimizer import fold_constants, remove_unused_nodes
 
+from perception_nodes.core.arrays import Image
 from perception_nodes.core.files import replacing
-from perception_nodes.core.model_file import CARD_KEY, SEAL_KEY, Card, seal
+from perception_nodes.core.model_file import CARD_KEY, INTEGER_KEY, SEAL_KEY, Card, seal
 from perception_nodes.models.base import BaseNetwork
+from perception_nodes.models.mobilenet import MobileEncoder
+from perception_nodes.training.integer.rewriting import in_integers
 
 
-def export(network: BaseNetwork, card: Card, path: Path) -> None:
+def export(network: BaseNetwork, card: Card, path: Path, pictures: Iterable[Image] | None = None) -> None:
+    """Given `pictures` like those that the network will see, a mobile network gets an integer graph too."""
     network = copy.deepcopy(network).cpu().eval()
     network = network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     width, height = card.preprocessing.size
     free_sides = {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in "torch.onnx", "onnxscript":
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The exporter warns about torch's own internals.
         program = torch.onnx.export(
@@ -49,7 +56,10 @@ def export(network: BaseNetwork, card: Card, path: Path) -> None:
     for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")
     graph.ClearField("value_info")
-    onnx.helper.set_model_props(model, {CARD_KEY: card.to_json()})
+    entries = {CARD_KEY: card.to_json()}
+    if pictures is not None and isinstance(network.encoder, MobileEncoder):
+        entries[INTEGER_KEY] = b64encode(in_integers(model, pictures).SerializeToString()).decode()
+    onnx.helper.set_model_props(model, entries)
     # Protobuf merges concatenated messages, so this entry is valid ONNX and ends the file.
     trailer = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=SEAL_KEY, value="0" * 64)])
     with replacing(path) as draft:

@@ -133,5 +133,5 @@ def train(
         trainer.save()  # This shows at once whether the folder can be written.
         trainer.run(samples)
     if distributed.rank() == 0:
-        export(trainer.average, card, out)
+        export(trainer.average, card, out, samples.pictures())
         checkpoint.unlink()

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic
 
@@ -21,10 +22,12 @@ from perception_nodes.data.labels import L
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.task import Offline
 from perception_nodes.training.augment import random_warp, shrink
+from perception_nodes.training.photometry import vary
 
 # Seeds below this are left to tests and the demo.
 FIRST_TRAINING_SEED = 2**32
 CACHE_BYTES = 2 * 10**9
+SURVEYED_PICTURES = 96
 MAX_FRUITLESS = 1000  # Training gives up after this many draws in a row without a sample.
 
 
@@ -55,6 +58,11 @@ class Samples(IterableDataset[dict[str, Array]], Generic[L]):
                 yield sample
             if fruitless > MAX_FRUITLESS:
                 raise PerceptionError("these frames give nothing to learn from")
+
+    def pictures(self) -> Iterator[Image]:
+        """Enough pictures, in varied light, to show how large a network's activations get."""
+        rng = np.random.default_rng(self.seed)
+        return (vary(rng, sample["image"]) for sample in islice(self, SURVEYED_PICTURES))
 
     def _draws(self, rng: Generator) -> Iterator[tuple[Image, L, bool]]:
         """Pictures with their labels, and whether each is real."""

@@ -1,0 +1,47 @@
+"""The 8-bit copy of a network, against the float graph that it was made from."""
+
+from base64 import b64decode
+
+import numpy as np
+import onnx
+import pytest
+
+from perception_nodes.core.model_file import INTEGER_KEY, default_model
+from perception_nodes.tasks import TASKS
+from perception_nodes.training.export import export
+from perception_nodes.training.integer.rounding import MAX_DENSE_WEIGHT, rounded
+from perception_nodes.training.run import load_model
+
+from helpers import scene
+
+SCORES = {"lanes": "scores", "edges": "space", "rail": "route"}
+
+
+def integer_graph(path):
+    return onnx.load_from_string(b64decode({e.key: e.value for e in onnx.load(path).metadata_props}[INTEGER_KEY]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_changes_a_layer_less_than_rounding_each_weight_alone(seed):
+    rng = np.random.default_rng(seed)
+    # Neighbouring channels and cells of a real map are much alike.
+    patches = (rng.normal(size=(2000, 10)) @ rng.normal(size=(10, 72)) + rng.normal(2, 0.3, (2000, 72))) * 20
+    weight, bias = rng.normal(size=(6, 72)), rng.normal(size=6)
+    whole = rounded(weight.reshape(6, 8, 3, 3), bias, patches.reshape(-1, 8, 3, 3))
+    exact, steps = patches @ weight.T + bias, whole.steps[:, None]
+    ours = (patches @ whole.weight.reshape(6, -1).T + whole.bias) * whole.steps
+    alone = patches @ ((weight / steps).round() * steps).T + bias
+    assert np.abs(whole.weight).max() <= MAX_DENSE_WEIGHT
+    assert np.abs(ours - exact).mean() < 0.5 * np.abs(alone - exact).mean()
+
+
+def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(task, tmp_path):
+    network, card = load_model(task, default_model(task))
+    size, path = card.preprocessing.size, tmp_path / "model.onnx"
+    export(network, card, path, (scene(task, seed, size)[0] for seed in range(100, 108)))
+    assert sum(node.op_type == "QLinearConv" for node in integer_graph(path).graph.node) > 30
+    whole, exact = (TASKS[task].detector(model=path, backend=b).backend for b in ("onnxruntime", "onnxruntime-float"))
+    for other in {size, card.preprocessing.part_size or card.preprocessing.input_size((300, 500))}:
+        ours, theirs = whole(image := scene(task, size=other)[0]), exact(image)
+        assert {name: each.shape for name, each in ours.items()} == {name: each.shape for name, each in theirs.items()}
+        assert 0 < np.abs(ours[SCORES[task]] - theirs[SCORES[task]]).mean() < 0.01
