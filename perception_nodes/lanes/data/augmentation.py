@@ -44,20 +44,36 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             row = len(image) * rng.uniform(0.98, 1.04) if rng.random() < 0.5 else rng.choice(rows[len(rows) // 4 :])
             lay_beam(rng, assets, image, label.space, row, (row - rows[0]) * rng.uniform(0.12, 0.35) + 3)
             return
-    if label.lines and rng.random() < 0.13:
+    if len(rows) >= 16 and rng.random() < 0.05:
+        _light_by_headlamps(rng, assets, image, label, rows[0])
+    elif label.lines and rng.random() < 0.13:
         add_bonnet(rng, assets, image, label)
     elif rng.random() < 0.04:
         _cover_lens(rng, image, label)
 
 
-def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+def _light_by_headlamps(rng: Generator, assets: Assets, image: Image, label: Label, farthest_row: int) -> None:
+    """An unlit road at night. The dashboard is black then, and must not pass for an obstacle."""
+    width, height = size_of(image)
+    nearness = np.clip((np.arange(height, dtype=np.float32)[:, None] - farthest_row) / (height - farthest_row), 0, 1)
+    aside = (np.arange(width, dtype=np.float32) / width - rng.normal(0.5, 0.05)) / (0.15 + 0.4 * nearness)
+    reach = np.clip(nearness / rng.uniform(0.05, 0.3) + 0.25 * (np.arange(height)[:, None] > farthest_row - 8), 0, 1)
+    shade(image, (rng.uniform(0, 0.12) + reach * np.exp(-(aside**2))).astype(np.float32))
+    if rng.random() < 0.7:
+        add_bonnet(rng, assets, image, label, light=rng.uniform(0, 0.08), dome=rng.random() ** 2)
+
+
+def add_bonnet(
+    rng: Generator, assets: Assets, image: Image, label: Label, light: float = 1.0, dome: float = 1.0
+) -> None:
     """Cover the bottom with a bonnet or dashboard that has reflections, trim and lettering.
 
-    The lines go on behind it, as they do behind obstacles and in CULane's labels.
+    The lines go on behind it, as they do behind obstacles and in CULane's labels. `light` and `dome` scale its
+    brightness and its curve.
     """
     width, height = size_of(image)
     top = height * rng.uniform(0.8, 0.95)
-    rim = top + rng.uniform(0.05, 0.35) * height * (np.linspace(-1, 1, width) - rng.normal(0, 0.15)) ** 2
+    rim = top + dome * rng.uniform(0.05, 0.35) * height * (np.linspace(-1, 1, width) - rng.normal(0, 0.15)) ** 2
     paint = np.full_like(image, colour(rng, 5, rng.choice([45, 45, 160, 250]), 0.2))
     reflected = cv2.resize(assets.backdrop(rng, (width, height // 2))[::-1], (width, height - int(top)))
     gloss = np.clip(noise(rng, size_of(reflected), rng.uniform(8, 60), 2) + rng.uniform(-1.2, 0.5), 0, 0.8)
@@ -67,7 +83,7 @@ def add_bonnet(rng: Generator, assets: Assets, image: Image, label: Label) -> No
         trim = np.column_stack([x, rim[x] + rng.uniform(0, height - top)]).astype(np.int32)
         cv2.polylines(paint, [trim], False, colour(rng, 0, 220, 0.1).tolist(), int(rng.integers(1, 4)), cv2.LINE_AA)
     alpha = np.clip(np.arange(height, dtype=np.float32)[:, None] - rim.astype(np.float32), 0, 1)
-    blend(image, paint, alpha)
+    blend(image, cv2.convertScaleAbs(paint, alpha=light), alpha)
     if rng.random() < 0.4:  # dashboard cameras print the time into the picture
         text, place = (
             "{:02}:{:02}".format(*rng.integers(60, size=2)),

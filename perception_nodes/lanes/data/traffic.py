@@ -24,7 +24,8 @@ def add_traffic(rng: Generator, assets: Assets, image: Image, label: Label) -> N
     for index in np.sort(len(lane) * rng.uniform(0, 0.9, rng.integers(1, 8)))[::-1].astype(int).tolist():
         width, row = lane.widths[index], lane.rows[index]
         beside = rng.choice([-2, -1, 0, 1, 2], p=[0.08, 0.33, 0.18, 0.33, 0.08]) + rng.normal(0, 0.16)
-        is_box = rng.random() < 0.15
+        if is_box := rng.random() < 0.25:
+            beside = rng.uniform(-1, 1)  # A box keeps to no lane.
         sprite = carton(rng) if is_box else assets.cutout(rng, "vehicles")
         # A picture is squeezed to the network's input, so a metre is higher than it is wide.
         height = width / LANE_METRES * rng.uniform(1.1, 2.2 if rng.random() < 0.8 else 3.6)

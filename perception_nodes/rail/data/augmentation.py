@@ -7,7 +7,7 @@ from numpy.random import Generator
 from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
-from perception_nodes.rail.data.clutter import cast_spot, lay_cables, lay_reaction_rail, scatter_litter
+from perception_nodes.rail.data import clutter
 from perception_nodes.rail.data.layout import GAUGE
 from perception_nodes.rail.data.retouching import MIN_ROWS, add_guard_rails, add_turnout
 from perception_nodes.rail.labels import Label
@@ -24,17 +24,21 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         elif rng.random() < 0.15:
             add_guard_rails(rng, image, way)
         elif rng.random() < 0.08:
-            lay_reaction_rail(rng, image, label.space, way)
+            clutter.lay_reaction_rail(rng, image, label.space, way)
     if rng.random() < 0.3:
-        scatter_litter(rng, assets, image, way)
+        clutter.renew_ballast(rng, image, label.space, way)
+    if rng.random() < 0.3:
+        clutter.scatter_litter(rng, assets, image, way)
+    if rng.random() < 0.1:
+        clutter.lay_balises(rng, image, way)
     if rng.random() < 0.12:
-        lay_cables(rng, image, way)
+        clutter.lay_cables(rng, image, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
     if rng.random() < 0.22:
         cast_sunlight(rng, image, horizon, label.space)
     for _ in range(rng.choice(4, p=[0.68, 0.2, 0.08, 0.04])):
-        cast_spot(rng, image, label.space, way)
+        clutter.cast_spot(rng, image, label.space, way)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:
         # Most lie across the picture's foot, where a barrier is just before the train reaches it.

@@ -1,4 +1,4 @@
-"""What lies on a track without being in the way: litter, cables, a reaction rail, and spots of sun."""
+"""What lies on a track without being in the way: litter, balises, cables, new ballast, and spots of sun."""
 
 import cv2
 import numpy as np
@@ -8,10 +8,11 @@ from perception_nodes.core.arrays import OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.polylines import draw_line
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.paint import blend, colour, noise, paste
+from perception_nodes.data.synthetic.paint import blend, colour, noise, paste, shade
 from perception_nodes.rail.data.layout import GAUGE
 
 LITTER_METRES = (0.03, 0.14)  # Nothing that is lower than a rail can touch the train.
+BALISE_METRES = (0.25, 0.55)  # This is its width.
 CABLE_METRES = (0.015, 0.05)
 
 
@@ -26,6 +27,30 @@ def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) 
             if rng.random() < 0.4:
                 sprite[..., :3] = colour(rng, 20, 250, rng.choice([0.03, 0.3]))
             paste(image, sprite, foot, height)
+
+
+def lay_balises(rng: Generator, image: Image, way: Corridor) -> None:
+    """Flat plates on the sleepers midway between the rails. They come in groups of one colour."""
+    ink = colour(rng, 30, 220, 0.1) * np.array([0.3, 0.85, 1]) ** rng.uniform(0, 1.5)
+    share, flatness = rng.uniform(*BALISE_METRES) / GAUGE, rng.uniform(0.2, 0.5)
+    for index in (len(way) * rng.uniform(0, 0.7, rng.integers(1, 4))).astype(int).tolist():
+        if (height := flatness * share * way.widths[index]) >= 1.5:
+            sprite = np.full((12, int(12 / flatness), 4), (*ink, 255), np.uint8)
+            sprite[9:, :, :3] = ink * rng.uniform(0.3, 0.9)
+            paste(image, sprite, (way.left[index] + way.widths[index] / 2, way.rows[index]), height)
+
+
+def renew_ballast(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
+    """A stretch of paler or darker stones, which a rail bounds. That straight border looks like a thing's side."""
+    near, far = np.sort(rng.uniform(-0.3, 1.1, 2)) * len(way)
+    part = way[int(max(0, near)) : int(max(0, far))]
+    if len(part) < 4:
+        return
+    breadth = rng.uniform(0.3, 1.6)
+    start, end = [(-0.05 - breadth, -0.05), (0.05, 0.95), (1.05, 1.05 + breadth)][rng.choice(3, p=[0.4, 0.2, 0.4])]
+    strip = Corridor(part.rows, part.left + start * part.widths, part.left + end * part.widths)
+    inside = cv2.blur(strip.coverage(size_of(image)), (1, int(rng.integers(3, 30)))) * (space != OBSTACLE)
+    shade(image, 1 + np.float32(np.exp(rng.uniform(-0.6, 0.9)) - 1) * inside)
 
 
 def lay_cables(rng: Generator, image: Image, way: Corridor) -> None:

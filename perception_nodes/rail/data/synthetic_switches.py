@@ -6,11 +6,15 @@ from perception_nodes.core.arrays import Image
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.ground import DISTANCES, Ground, Viewpoint, winding
 from perception_nodes.data.synthetic.stage import Stage
+from perception_nodes.rail.data import builds
+from perception_nodes.rail.data.clutter import cast_spot, lay_cables
 from perception_nodes.rail.data.layout import GAUGE, plan
 from perception_nodes.rail.data.synthetic import label_of
 from perception_nodes.rail.data.trackwork import lay_track
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.switch_patches import MIN_GAUGE_PIXELS
+
+SLAB_SHARE = 0.35
 
 
 def render(seed: int, assets: Assets) -> tuple[Image, Label]:
@@ -28,8 +32,16 @@ def render(seed: int, assets: Assets) -> tuple[Image, Label]:
     # Some toes have passed out of the picture, which changes what the gaps mean.
     toe = distance if rng.random() < 0.7 else stage.ground.distance[-1] - rng.uniform(0, 12)
     tracks = plan(rng, stage.ground.along, 0, toe if rng.random() < 0.85 else None)
-    lay_track(stage, tracks)
+    (builds.lay_slab if rng.random() < SLAB_SHARE else lay_track)(stage, tracks)
+    if rng.random() < 0.15:
+        builds.lay_power_rails(stage, tracks)
     stage.cast_shadows()
     if rng.random() < 0.1:
         stage.place(str(rng.choice(["people", "things"])), rng.normal(0, 1), distance * rng.uniform(0.8, 1.5))
-    return stage.finish(), label_of(stage, tracks, np.zeros(size[::-1], bool), 4)
+    label = label_of(stage, tracks, np.zeros(size[::-1], bool), 4)
+    if label.ego and (way := label.corridor(label.ego)):
+        if rng.random() < 0.3:
+            lay_cables(rng, stage.image, way)
+        if rng.random() < 0.2:
+            cast_spot(rng, stage.image, stage.space, way)
+    return stage.finish(), label
