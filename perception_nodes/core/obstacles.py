@@ -32,8 +32,10 @@ class Obstacles:
 
     def _down_to_the_foot(self, score: Mask) -> Mask:
         """A network is least sure of a foot, and may find a body and not its legs. So there a weaker score counts."""
-        rows = np.arange(1, len(score) + 1, dtype=np.int16)[:, None]
-        last_sure, last_clear = (
-            np.maximum.accumulate(rows * cells) for cells in (score >= self._threshold, score < self._foot_score)
-        )
-        return np.asarray(last_sure > last_clear)
+        blocked, faint, rows = score >= self._threshold, score >= self._foot_score, 1
+        # Each round reaches twice as far down, and `faint` then holds where that many rows in a row are.
+        while rows < len(score):
+            blocked[rows:] |= blocked[:-rows] & faint[rows:]
+            faint[rows:] &= faint[:-rows]
+            rows *= 2
+        return blocked

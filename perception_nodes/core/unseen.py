@@ -100,10 +100,9 @@ def _lost_rows(image: Image) -> Array:
     # Only the few rows that begin with a fill colour are worth reading to their end.
     rows, fills = np.nonzero(np.abs(image[:, :1].astype(int) - FILL_COLOURS).max(axis=2) <= FILL_TOLERANCE_GREY_LEVELS)
     lost = np.zeros(len(image), bool)
-    lost[rows] = (
-        np.abs(image[rows, ::8] - FILL_COLOURS[fills, None].astype(np.int16)).max(axis=(1, 2))
-        <= FILL_TOLERANCE_GREY_LEVELS
-    )
+    if len(rows):
+        errors = np.abs(image[rows, ::8] - FILL_COLOURS[fills, None].astype(np.int16)).max(axis=(1, 2))
+        lost[rows] = errors <= FILL_TOLERANCE_GREY_LEVELS
     return lost
 
 

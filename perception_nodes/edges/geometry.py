@@ -1,6 +1,6 @@
 """Polygons from the edge network's maps."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -13,7 +13,8 @@ NEARLY_ALL = 0.99
 MIN_OPENING_CELLS = 2  # Neighbouring rows of the safe area must share this many cells.
 
 
-class Chain(NamedTuple):
+@dataclass(slots=True)
+class Chain:
     """A stack of overlapping runs, one for each row, as its last run and the chain before that."""
 
     area: int
@@ -38,10 +39,13 @@ def largest_opening(free: Mask) -> Points:
 def _best_chain(free: Mask) -> Chain:
     best, previous = Chain(0, 0, (0, 0), (0, 0), None), list[Chain]()
     for row, runs in enumerate(row_runs(free)):
-        previous = [_extended(previous, row, run) for run in runs if run[1] - run[0] >= MIN_OPENING_CELLS]
-        for chain in previous:
-            if chain.area > best.area:
-                best = chain
+        chains = []
+        for run in runs:
+            if run[1] - run[0] >= MIN_OPENING_CELLS:
+                chains.append(chain := _extended(previous, row, run))
+                if chain.area > best.area:
+                    best = chain
+        previous = chains
     return best
 
 

@@ -114,15 +114,17 @@ def set_back(free: Mask, margin_share: float) -> Mask:
     return np.asarray(cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 5) > margin_share * np.hypot(*free.shape))
 
 
-def is_wide_enough(opening: Mask, least: float) -> bool:
-    """A narrow strip is as likely a pale roof edge, and no way through. Nothing is known beyond the picture."""
-    radius = cv2.distanceTransform(np.pad(opening, 1).view(np.uint8), cv2.DIST_L2, 3).max()
-    return bool(radius / np.hypot(*opening.shape) >= least)
+def is_trusted(opening: Mask, score: Mask, limits: list[tuple[float, float]]) -> bool:
+    """Whether an opening reaches one of the `limits`, each a radius as a share of the diagonal and a mean score.
 
-
-def is_certain(opening: Mask, score: Mask, least: float) -> bool:
-    """Real sky scores high throughout, and a pale wall only just passes the threshold."""
-    return bool(score[opening].mean() >= least)
+    A narrow strip is as likely a pale roof edge, and no way through. Real sky scores high throughout, and a pale wall
+    only just passes the threshold.
+    """
+    x, y, width, height = cv2.boundingRect(cells := opening.view(np.uint8))
+    # Nothing is known beyond the picture, so its border bounds the opening too.
+    radius = cv2.distanceTransform(np.pad(cells[y : y + height, x : x + width], 1), cv2.DIST_L2, 3).max()
+    share, mean = radius / np.hypot(*opening.shape), cv2.mean(score, cells)[0]
+    return any(share >= least_share and mean >= least_mean for least_share, least_mean in limits)
 
 
 def safe_opening(free: Mask, score: Mask, margin_share: float, corrected: bool) -> Points:
@@ -132,8 +134,7 @@ def safe_opening(free: Mask, score: Mask, margin_share: float, corrected: bool) 
     limits = [(MIN_RADIUS_SHARE, MIN_MEAN_SCORE)]
     if corrected:
         limits = [(MIN_RADIUS_SHARE, MIN_CORRECTED_MEAN_SCORE), (MIN_CORRECTED_RADIUS_SHARE, MIN_NARROW_MEAN_SCORE)]
-    trusted = any(is_wide_enough(opening, radius) and is_certain(opening, score, mean) for radius, mean in limits)
-    return polygon if trusted else no_points()
+    return polygon if is_trusted(opening, score, limits) else no_points()
 
 
 def why_it_ends(

@@ -87,11 +87,16 @@ def dividing_edges(nearness: Mask, edges: Mask, sky: Mask) -> Mask:
     return np.asarray(edges & hidden & ~thin_gaps(sky, STEP_CELLS))
 
 
-def _with_margin(part: Thing, like: Mask) -> Thing:
-    """The same part in a box that is BORDER_CELLS larger, as far as the grid goes."""
+def _box_with_margin(part: Thing) -> tuple[slice, slice]:
     rows, columns = part.box
     top, left = max(0, rows.start - BORDER_CELLS), max(0, columns.start - BORDER_CELLS)
-    box = slice(top, rows.stop + BORDER_CELLS), slice(left, columns.stop + BORDER_CELLS)
+    return slice(top, rows.stop + BORDER_CELLS), slice(left, columns.stop + BORDER_CELLS)
+
+
+def _with_margin(part: Thing, like: Mask) -> Thing:
+    """The same part in a box that is BORDER_CELLS larger, as far as the grid goes."""
+    (rows, columns), box = part.box, _box_with_margin(part)
+    top, left = box[0].start, box[1].start
     cells = np.zeros(like[box].shape, bool)
     cells[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left] = part.cells
     return Thing(box, cells)
@@ -103,10 +108,10 @@ def _grown(mask: Mask, cells: int) -> Mask:
 
 def judged(part: Thing, nearness: Mask, beyond_step: Mask, sky: Mask) -> Thing | None:
     """A part as a thing, unless it is a speck or texture."""
-    around, inside, *_ = _with_margin(part, nearness)
-    area = part.area
-    if area < MIN_CELLS and np.count_nonzero(sky[around]) < inside.size / 2:  # Most parts end here, which saves time.
+    area, beside = part.area, sky[_box_with_margin(part)]
+    if area < MIN_CELLS and np.count_nonzero(beside) < beside.size / 2:  # Most parts end here, which saves time.
         return None
+    around, inside, *_ = _with_margin(part, nearness)
     border = _grown(inside, BORDER_CELLS) & ~_grown(inside, 1)
     length = np.count_nonzero(border)
     if np.count_nonzero(border & sky[around]) > MIN_SKY_SHARE * length:
