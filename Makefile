@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# .python-version names the latest Python for which ONNX Runtime has a build.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 INSTALL := tools/quietly.sh .venv/pip.log $(BIN)/pip install
 
