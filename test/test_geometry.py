@@ -9,9 +9,10 @@ from perception_nodes.core.polylines import densify, polygon_mask, rescale, smoo
 from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.edges.geometry import largest_opening
 from perception_nodes.edges.matching import thin
-from perception_nodes.edges.safe_area import Sky, continued_wires
+from perception_nodes.edges.safe_area import Sky
 from perception_nodes.edges.things import outline, parts
 from perception_nodes.edges.thinning import suppress_non_maxima
+from perception_nodes.edges.wires import continued_wires
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.lanes.geometry import positions
 from perception_nodes.lanes.maps import LaneMaps
@@ -63,6 +64,9 @@ def test_the_largest_opening_is_simple_and_holds_only_free_cells():
     assert polygons > 100
 
 
+NO_EDGES = np.zeros((320, 320), np.uint8)
+
+
 def seen(sky):
     """A sky's score, with a picture that is as bright as that."""
     return Sky.of(sky, cv2.merge([np.uint8(200 * sky).repeat(2, 0).repeat(2, 1)] * 3))
@@ -74,17 +78,25 @@ def test_a_wire_is_continued_across_a_gap_and_a_roof_is_not():
         sky, along = np.ones((160, 160), np.float32), np.array([np.cos(angle), np.sin(angle)])
         for sign in (-1, 1):
             cv2.line(sky, *(80 + sign * np.outer([12, 70], along)).round().astype(int).tolist(), 0)
-        assert continued_wires(seen(sky))[78:83, 78:83].any(), angle
+        assert continued_wires(seen(sky), NO_EDGES)[78:83, 78:83].any(), angle
     sky[:] = 1
     sky[100:, 30:90] = 0
-    assert not continued_wires(seen(sky)).any()
+    assert not continued_wires(seen(sky), NO_EDGES).any()
 
 
 def test_a_streak_in_the_skys_score_is_no_wire_where_the_picture_shows_nothing():
     sky = np.ones((160, 160), np.float32)
     sky[80, 20:70] = 0.7
-    assert continued_wires(seen(sky))[80, 100]
-    assert not continued_wires(Sky.of(sky, np.full((320, 320, 3), 200, np.uint8))).any()
+    assert continued_wires(seen(sky), NO_EDGES)[80, 100]
+    assert not continued_wires(Sky.of(sky, np.full((320, 320, 3), 200, np.uint8)), NO_EDGES).any()
+
+
+@pytest.mark.parametrize(("top", "continued"), [(80, True), (95, False)])
+def test_a_line_on_the_land_is_continued_into_the_sky_if_it_reaches_the_skyline(top, continued):
+    score, image, strength = np.zeros((160, 160), np.float32), np.full((320, 320, 3), 90, np.uint8), NO_EDGES.copy()
+    score[:80], image[:160] = 1, 220
+    image[2 * top :, 160:162], strength[2 * top :, 159:163] = 220, 255
+    assert continued_wires(Sky.of(score, image), strength)[40, 80] == continued
 
 
 def test_the_largest_opening_goes_round_a_speck():

@@ -22,7 +22,6 @@ from perception_nodes.edges.maps import EdgeMaps
 from perception_nodes.edges.result import EdgeResult, Obstacle
 from perception_nodes.edges.safe_area import (
     beyond_range,
-    continued_wires,
     doubting_thin_things,
     has_context,
     safe_opening,
@@ -33,6 +32,7 @@ from perception_nodes.edges.things import along_edges, distance, near_first, out
 from perception_nodes.edges.thinning import suppress_non_maxima
 from perception_nodes.edges.threshold import adaptive_threshold
 from perception_nodes.edges.tracking import Settling
+from perception_nodes.edges.wires import continued_wires
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
     def _free_score(self, maps: EdgeMaps, depth: Depth | None) -> tuple[Mask, Depth | None]:
         """How surely each cell is free, and the depth readings that can be trusted."""
         settings, sky = self.settings, maps.sky
-        open_sky, hazards = sky.score >= settings.free_threshold, maps.small | continued_wires(sky)
+        open_sky, hazards = sky.score >= settings.free_threshold, maps.small | continued_wires(sky, maps.strength)
         score = (sky.score + maps.ground if settings.ground_is_free else sky.score) * (~hazards & has_context(sky))
         if depth:
             depth = doubting_thin_things(depth, sky, open_sky, hazards)

@@ -17,13 +17,9 @@ from perception_nodes.edges.geometry import largest_opening, thin_gaps
 MIN_CONTEXT_SHARE = 0.03  # This share of the picture must be something else than sky.
 PLAIN_SKY_SCORE = 0.95
 SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or a wire.
-MIN_SPECK_GREY_LEVELS, MIN_WIRE_GREY_LEVELS = 14, 8
+MIN_SPECK_GREY_LEVELS = 14
 MIN_SPECK_TO_NOISE_RATIO = 5.0
-MIN_SPECK_SCORE_DIP, MIN_WIRE_SCORE_DIP = 0.18, 0.07
-WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
-MIN_SKY_SCORE_AT_WIRE = 0.9
-WIRE_REACH_LENGTHS, WIRE_SPREAD_RADIANS = 2.5, 0.05
-MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS = 20, 4
+MIN_SPECK_SCORE_DIP = 0.18
 MAX_MISSED_BY_DEPTH_CELLS = 7  # A depth camera may look past what is thinner than this.
 MIN_RADIUS_SHARE, MIN_CORRECTED_RADIUS_SHARE = 0.035, 0.015  # These are shares of the picture's diagonal.
 MAX_MISTAKEN_SHARE = 0.015  # A cover's rim may overlap a patch of sky by this share of the picture.
@@ -60,28 +56,6 @@ def specks(sky: Sky) -> Mask:
     """The network can miss a small thing altogether, so what stands out from the sky in the picture is not free."""
     noise = cv2.mean(sky.contrast, (sky.score > PLAIN_SKY_SCORE).view(np.uint8))[0]
     return np.asarray(sky.contrast > max(MIN_SPECK_GREY_LEVELS, MIN_SPECK_TO_NOISE_RATIO * noise))
-
-
-def continued_wires(sky: Sky) -> Mask:
-    """A wire can fade into a sky of its own brightness. So each straight stretch goes on, and widens as it may sag."""
-    around = cv2.morphologyEx(sky.score, cv2.MORPH_CLOSE, WIRE_CELLS)
-    dipped = (around > MIN_SKY_SCORE_AT_WIRE) & (around - sky.score > MIN_WIRE_SCORE_DIP)
-    # The score also dips a little on a streak of cloud, where the picture shows nothing sharp.
-    shown = cv2.dilate(sky.contrast, np.ones((3, 3), np.uint8)) >= MIN_WIRE_GREY_LEVELS
-    thin = (dipped & (shown | (sky.score < 0.5))).view(np.uint8)
-    wires = np.zeros_like(thin)
-    if np.count_nonzero(thin) < MIN_WIRE_CELLS:
-        return wires.view(bool)
-    # Without thickening, the steps of a shallow slope would pass for level lines.
-    thick = cv2.dilate(thin, np.ones((2, 2), np.uint8))
-    found = cv2.HoughLinesP(thick, 1, np.pi / 180, MIN_WIRE_CELLS, None, MIN_WIRE_CELLS, MAX_WIRE_GAP_CELLS)
-    for start, end in () if found is None else found.reshape(-1, 2, 2):
-        onward = WIRE_REACH_LENGTHS * (end - start)
-        aside = WIRE_SPREAD_RADIANS * onward[::-1] * (1, -1)
-        corners = [start, end, end + onward + aside, end + onward - aside, end]
-        corners += [start, start - onward + aside, start - onward - aside]
-        cv2.fillPoly(wires, [np.round(corners).astype(np.int32)], 1)
-    return wires.view(bool)
 
 
 def small_things(sky: Sky) -> Mask:
