@@ -16,6 +16,7 @@ MIN_SKY_SCORE_AT_WIRE, MIN_SCORE_DIP = 0.9, 0.07
 MIN_GREY_LEVELS_ON_SKY, MIN_GREY_LEVELS_ON_LAND = 8, 25
 MIN_CELLS_ON_SKY, MIN_CELLS_ON_LAND, MAX_GAP_CELLS = 20, 36, 4
 MIN_STRENGTH_ON_LAND = 170  # This is of 255.
+SEARCHED_LAND_CELLS = 50  # Land that is farther than this from the sky is not searched.
 SKYLINE_CELLS = 6  # A stretch that ends this near to the sky has reached it.
 REACH_LENGTHS, SPREAD_RADIANS = 5.0, 0.06  # A stretch goes on this far, and widens as it may sag.
 
@@ -49,7 +50,7 @@ def _rising_from_land(sky: Sky, strength: Mask) -> Iterator[Array]:
         return
     near_sky, at_skyline = (
         cv2.dilate(is_sky, np.ones((2 * cells + 1,) * 2, np.uint8)).view(bool)
-        for cells in (MIN_CELLS_ON_LAND, SKYLINE_CELLS)
+        for cells in (SEARCHED_LAND_CELLS, SKYLINE_CELLS)
     )
     strongest = cv2.dilate(strength, np.ones((3, 3), np.uint8))[::2, ::2]
     thin = (strongest >= MIN_STRENGTH_ON_LAND) & (sky.contrast >= MIN_GREY_LEVELS_ON_LAND) & near_sky
