@@ -79,6 +79,14 @@ def test_a_second_look_at_another_track_adds_nothing(detector):
     assert misled(picture()).to_json() == detector(far_look=False)(picture()).to_json()
 
 
+def test_an_obstacle_counts_even_if_the_second_look_mistakes_the_rails(detector):
+    image, confused = picture(), detector()
+    image[534:540, 992:998], confused.backend.shift = OBSTACLE, 30
+    result = confused(image)
+    assert result.limit.cause == "obstacle"
+    assert 540 < result.safe_area[:, 1].min() < 640
+
+
 def test_the_second_look_ends_at_a_cover(detector):
     covered = detector()
     covered._find_unseen._network.outputs["covered"][0, 9:12, 20:30] = 1

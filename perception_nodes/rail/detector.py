@@ -82,15 +82,15 @@ class RailDetector(GroundDetector[Settings, RailResult]):
             return "unknown" if sighting.passed else self._read(image, maps.grid, sighting)
 
         far = self._far.look(maps, unseen, window.size, frame.elapsed, read)
-        if not far or not same_track(near.safe, track := window.into_frame(far.track)):
-            return near
-        safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
-        cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
-        if safe and safe.rows[-1] < seam:
-            return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
-        if safe and cause == "obstacle":
-            return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
-        return near
+        if far and same_track(near.safe, track := window.into_frame(far.track)):
+            safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
+            cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
+            if safe and safe.rows[-1] < seam:
+                return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
+            if safe and cause == "obstacle":
+                return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
+        beyond = near.safe.rows < window.stopping_row(near.track, maps.blocked >= self.settings.obstacle_threshold)
+        return Look(near.track, near.safe.until(beyond), "obstacle") if beyond.any() else near
 
     def _read(self, image: Image, grid: Size, sighting: Sighting) -> str:
         """The direction of a switch, as this frame and the earlier ones show it."""

@@ -7,7 +7,8 @@ import numpy as np
 from perception_nodes.core.arrays import Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
-from perception_nodes.core.polylines import x_at
+from perception_nodes.core.polylines import rescale, x_at
+from perception_nodes.rail.safe_area import STOP_SHORT_GAUGES
 
 MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
@@ -45,6 +46,18 @@ class Window:
         if safe and ends_at_obstacle:
             safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
         return safe.until(safe.widths < self.least_gauge)
+
+    def stopping_row(self, track: Corridor, blocked: Mask) -> float:
+        """The frame's row before all that the second look has found on the first one's track; without any, -inf.
+
+        That counts even where the second look has not made out the rails. `blocked` is a map of the window.
+        """
+        left, right = (rescale(side - (self.x, self.y), self.size, size_of(blocked)) for side in track.sides)
+        seen = Corridor.of(left, right, len(blocked))
+        if not (nearest := np.flatnonzero(seen.across(blocked).any(axis=1))[:1]).size:
+            return -np.inf
+        row = seen.rows[nearest] + (MISSED_LEGS_GAUGES + STOP_SHORT_GAUGES) * seen.widths[nearest]
+        return float(self.y + (row[0] + 1) * self.size[1] / len(blocked))
 
     @property
     def end(self) -> tuple[int, int]:
