@@ -146,6 +146,17 @@ def test_a_doubtful_reading_must_hold_on_other_patches_that_show_blades(others, 
     assert least < left < most
 
 
+@pytest.mark.parametrize(("at_toe", "is_read"), [([0.3, 0, 0.7], False), ([0.7, 0, 0.3], True)])
+def test_blades_in_a_far_patch_count_only_if_the_toes_patch_shows_them_too(at_toe, is_read, monkeypatch):
+    def classifier(gauge):
+        return {"direction": np.array([1, 0, 0] if gauge < 60 else at_toe if gauge == 60 else NONE)}
+
+    reader = SwitchReader(ModelSettings())
+    classifier.card, reader.classifier = reader.classifier.card, classifier
+    monkeypatch.setattr("perception_nodes.rail.switch_reader.cut_patch", lambda image, track, gauge, size: gauge)
+    assert (reader.read(None, None, 60, 2)[0] > 0.95) == is_read
+
+
 def test_evidence_adds_up_but_not_without_bound():
     likely, slightly = (readings(*[(40, False, np.array([1 - p, p, 0]))] * 30) for p in (0.9, 0.7))
     assert likely[0] < np.log(19) < likely[-1]

@@ -39,8 +39,12 @@ class SwitchReader:
         def look(scale: float) -> Array:
             return self.classifier(cut_patch(image, track, gauge * scale, size))["direction"]
 
-        readings = {}
+        readings: dict[float, Array] = {}
         for scale in dict.fromkeys(min(each, nearest) for each in LOOK_GAUGES):
+            # The toe's own patch reaches as far, so blades would show in it too. Guard rails can pass for them in a
+            # farther patch, which leaves out their square ends.
+            if scale < 1 and 1 in readings and readings[1][NO_BLADES] > 0.5:
+                continue
             readings[scale] = look(scale)
             if readings[scale][NO_BLADES] < MAX_NO_BLADES_PROBABILITY:
                 break
