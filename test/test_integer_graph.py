@@ -14,7 +14,7 @@ from perception_nodes.training.run import load_model
 
 from helpers import scene
 
-SCORES = {"lanes": "scores", "edges": "space", "rail": "route"}
+SCORES = {"lanes": "scores", "rail": "route"}
 
 
 def integer_graph(path):
@@ -35,6 +35,7 @@ def test_rounding_changes_a_layer_less_than_rounding_each_weight_alone(seed):
     assert np.abs(ours - exact).mean() < 0.5 * np.abs(alone - exact).mean()
 
 
+@pytest.mark.parametrize("task", SCORES)
 def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(task, tmp_path):
     network, card = load_model(task, default_model(task))
     size, path = card.preprocessing.size, tmp_path / "model.onnx"

@@ -18,6 +18,7 @@ class BaseNetwork(nn.Module):
     outputs: tuple[str, ...]
     preprocessing: Preprocessing
     encoder: Backbone
+    suits_integers: ClassVar[bool] = True  # Its maps hold nothing so faint that 8 bits would lose it.
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
         """Named terms, which training adds up."""

@@ -20,9 +20,9 @@ from perception_nodes.training.integer.rewriting import in_integers
 
 
 def export(network: BaseNetwork, card: Card, path: Path, pictures: Iterable[Image] | None = None) -> None:
-    """Given `pictures` like those that the network will see, a mobile network gets an integer graph too."""
+    """Given `pictures` like those that the network will see, a mobile network may get an integer graph too."""
     network = copy.deepcopy(network).cpu().eval()
-    network = network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = network.to(memory_format=torch.contiguous_format)
     width, height = card.preprocessing.size
     free_sides = {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     for library in "torch.onnx", "onnxscript":
@@ -57,7 +57,7 @@ def export(network: BaseNetwork, card: Card, path: Path, pictures: Iterable[Imag
         item.ClearField("metadata_props")
     graph.ClearField("value_info")
     entries = {CARD_KEY: card.to_json()}
-    if pictures is not None and isinstance(network.encoder, MobileEncoder):
+    if pictures is not None and network.suits_integers and isinstance(network.encoder, MobileEncoder):
         entries[INTEGER_KEY] = b64encode(in_integers(model, pictures).SerializeToString()).decode()
     onnx.helper.set_model_props(model, entries)
     # Protobuf merges concatenated messages, so this entry is valid ONNX and ends the file.
