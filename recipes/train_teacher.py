@@ -115,7 +115,7 @@ def fit(kinds: dict[str, list[Sample]], steps: int) -> Heads:
     samples = [sample for group in kinds.values() for sample in group]
     odds = np.array([SHARES[kind] / len(group) for kind, group in kinds.items() for _ in group])
     shapes, rng = np.array([sample.features.shape for sample in samples]), np.random.default_rng(0)
-    heads: Heads = Heads().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    heads: Heads = Heads().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(heads.parameters(), RATE, weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps, pct_start=0.08)
     for step in tqdm(range(steps), "training"):

@@ -12,8 +12,8 @@ from perception_nodes.edges.matching import thin
 from perception_nodes.edges.safe_area import Sky
 from perception_nodes.edges.things import outline, parts
 from perception_nodes.edges.thinning import suppress_non_maxima
-from perception_nodes.edges.wires import continued_wires
 from perception_nodes.edges.threshold import adaptive_threshold
+from perception_nodes.edges.wires import continued_wires
 from perception_nodes.lanes.geometry import positions
 from perception_nodes.lanes.maps import LaneMaps
 from perception_nodes.lanes.result import Lane

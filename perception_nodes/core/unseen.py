@@ -91,9 +91,8 @@ class UnseenFinder:
 
 def _sure_patches(score: Mask) -> Mask:
     count, patches = cv2.connectedComponents((score >= MIN_COVER_SCORE).view(np.uint8))
-    return np.asarray(
-        (np.bincount(patches[score >= SURE_COVER_SCORE], minlength=count) >= MIN_SURE_CELLS).take(patches.astype(int))
-    )
+    numbers = patches.astype(int)
+    return np.asarray((np.bincount(numbers[score >= SURE_COVER_SCORE], minlength=count) >= MIN_SURE_CELLS)[numbers])
 
 
 def _lost_rows(image: Image) -> Array:

@@ -67,7 +67,7 @@ def _surfaces(layout: Layout, level: float, lens: Lens) -> Iterator[Mask]:
         window, inside = _around_axis(lens, radians), np.zeros(alike.shape, np.uint8)
         inside[window] = alike[window]
         _, labels = cv2.connectedComponents(inside, connectivity=4, ltype=cv2.CV_16U)
-        counts = np.bincount(labels[_around_axis(lens, PATH_RADIANS)].ravel(), minlength=2)[1:]
+        counts = np.bincount(labels[_around_axis(lens, PATH_RADIANS)].ravel().astype(int), minlength=2)[1:]
         yield (labels == 1 + counts.argmax()) & counts.any()
 
 

@@ -79,7 +79,7 @@ def where_seen(score: Mask, unseen: Mask) -> Mask:
     if not unseen.any():
         return score
     count, patches = cv2.connectedComponents((score >= 0.5).view(np.uint8))
-    mistaken = np.bincount(patches[unseen], minlength=count) > MAX_MISTAKEN_SHARE * score.size
+    mistaken = np.bincount(patches[unseen].astype(int), minlength=count) > MAX_MISTAKEN_SHARE * score.size
     return np.asarray(score * ~(unseen | mistaken.take(patches.astype(int))))
 
 

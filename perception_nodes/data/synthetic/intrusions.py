@@ -85,7 +85,7 @@ def lay_beam(rng: Generator, assets: Assets, image: Image, space: Mask, row: flo
     lower = row + rng.normal(0, 0.04) * (rng.random() < 0.5) * (columns - width / 2)
     up = ((lower - rows) / thickness).astype(np.float32)  # This is 0 at the lower edge, and 1 at the upper.
     style = rng.choice(["striped", "plain", "textured"])
-    paint = np.full_like(image, colour(rng, 25, 230, rng.choice([0.03, 0.3])))
+    paint = np.full_like(image, colour(rng, 25, 230, float(rng.choice([0.03, 0.3]))))
     if style == "striped":
         pair = np.array([[[30, 30, 200], [235, 235, 235]], [[20, 200, 235], [25, 25, 25]]])[rng.choice(2, p=[0.7, 0.3])]
         phase = (columns + rng.choice([0, 0, 1, -1]) * up * thickness) / (thickness * rng.uniform(0.8, 4))

@@ -26,7 +26,7 @@ def vehicle(rng: Generator) -> Array:
     """A car or a lorry from behind."""
     lorry = rng.random() < 0.3
     sprite = np.zeros((int(96 * (rng.uniform(1.1, 1.4) if lorry else rng.uniform(0.75, 1))), 96, 4), np.uint8)
-    body, dark = colour(rng, 20, 240, rng.choice([0.03, 0.35])), colour(rng, 5, 35, 0.05)
+    body, dark = colour(rng, 20, 240, float(rng.choice([0.03, 0.35]))), colour(rng, 5, 35, 0.05)
     _box(sprite, 0.04, 0.8, 0.96, 1, dark)
     _box(sprite, 0, 0 if lorry else 0.38, 1, 0.84, body)
     if not lorry:
@@ -66,7 +66,7 @@ def thing(rng: Generator, texture: Image) -> Array:
 
 def carton(rng: Generator) -> Array:
     """A printed carton or a ball, as a BGRA sprite."""
-    width, paint = int(64 * rng.uniform(0.6, 1.8)), colour(rng, 40, 240, rng.choice([0.05, 0.4]))
+    width, paint = int(64 * rng.uniform(0.6, 1.8)), colour(rng, 40, 240, float(rng.choice([0.05, 0.4])))
     sprite = np.zeros((64, width, 4), np.uint8)
     corner, lift = int(width * rng.uniform(0.6, 1)), int(rng.integers(12))
     if rng.random() < 0.25:

@@ -45,7 +45,7 @@ class Stage:
             leaves = self.mottle(rng.uniform(0.05, 0.5), rng.uniform(0.4, 3)) + side + rng.uniform(-1.2, 0.3)
             shade(self.floor, 1 - rng.uniform(0.25, 0.75) * np.clip(leaves * rng.uniform(2, 8), 0, 1))
         if rng.random() < 0.2:  # Bridges and masts cast these.
-            bars = ground.dashes(rng.uniform(15, 90), rng.choice([0.4, 2, 12]), rng.uniform(0, 90))
+            bars = ground.dashes(rng.uniform(15, 90), float(rng.choice([0.4, 2, 12])), rng.uniform(0, 90))
             shade(self.floor, 1 - rng.uniform(0.3, 0.8) * bars[:, None])
         if rng.random() < 0.15:  # A wall beside the route casts this one.
             strip = ground.band(ground.layer(), rng.choice([-1, 1]) * rng.uniform(7, 12), 16.0)
@@ -85,7 +85,7 @@ class Stage:
         rng = self.rng
         for edge, side in ((left, -1), (right, 1)):
             if rng.random() < 0.6:
-                self.wall(edge + side * rng.uniform(1.5, 10), rng.uniform(2, 12), rng.choice([0, 0.15, 0.25]))
+                self.wall(edge + side * rng.uniform(1.5, 10), rng.uniform(2, 12), float(rng.choice([0, 0.15, 0.25])))
             if rng.random() < 0.45:
                 rail = rng.random() < 0.4
                 self.wall(edge + side * rng.uniform(0, 1), rng.uniform(0.7, 1.2), base=0.45 * rail)

@@ -108,7 +108,7 @@ def column(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     foot = rng.uniform((0, 0.55), (1, 1.3)) * (width, height)
     top = np.array([foot[0] + rng.normal(0, 0.04) * height, height * rng.uniform(-0.6, 0.3)])
     thickness = np.exp(rng.uniform(np.log(0.015), np.log(0.18))) * width
-    paint = colour(rng, 25, 230, rng.choice([0.05, 0.5]))
+    paint = colour(rng, 25, 230, float(rng.choice([0.05, 0.5])))
     if rng.random() < 0.3:
         paint = cv2.resize(assets.texture(rng), (width, height))
     lay(image, label, paint, cv2.blur(cover([_ribbon(np.array([foot, top]), thickness)], image), (2, 1)))
@@ -155,7 +155,7 @@ def cover_lens(rng: Generator, image: Image, label: Label) -> None:
     inside = np.cos(turn) * coarse[0] + np.sin(turn) * coarse[1] - rng.uniform(-0.2, 0.7)
     inside += rng.choice([0, 0.25]) * noise(rng, size_of(inside), width / 20, 1)
     alpha = np.clip(cv2.resize(inside.astype(np.float32), (width, height)) / rng.uniform(0.005, 0.15) + 0.5, 0, 1)
-    blend(image, colour(rng, 5, 225, rng.choice([0, 0.05, 0.25])), alpha)
+    blend(image, colour(rng, 5, 225, float(rng.choice([0, 0.05, 0.25]))), alpha)
     label.space[alpha > 0.2] = IGNORE
     label.space[alpha > 0.6] = NOT_SKY
     label.share[alpha > 0.2], label.partial = 0, True

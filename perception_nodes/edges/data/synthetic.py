@@ -89,7 +89,7 @@ def _plaster(rng: Generator, size: Size) -> Image:
     skylike = light * (1 - rng.choice([0, rng.uniform(0, 0.5)]) * np.array([0, 0.55, 1]))
     image = np.full((size[1], size[0], 3), skylike if rng.random() < 0.55 else colour(rng, 30, 240, 0.25), np.uint8)
     lighting = cv2.resize(rng.normal(0, rng.uniform(0, 0.15), rng.integers(2, 4, 2)).astype(np.float32), size)
-    shade(image, 1 + lighting + rng.choice([0, 0.01, 0.04]) * noise(rng, size, rng.choice([2, 8, 60]), 2))
+    shade(image, 1 + lighting + float(rng.choice([0, 0.01, 0.04])) * noise(rng, size, float(rng.choice([2, 8, 60])), 2))
     return image
 
 

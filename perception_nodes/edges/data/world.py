@@ -72,7 +72,7 @@ def hall(seed: int, assets: Assets) -> World:
     for start, end in zip(corners * 0.998, np.roll(corners, -1, 0) * 0.998, strict=True):
         for share in rng.uniform(0, 0.8, rng.integers(4)):  # Doors and pictures have edges, and do not stand out.
             ends = start + np.outer([share, share + rng.uniform(0.04, 0.2)], end - start)
-            things.append(Wall(rng.choice([0, 1.2]), rng.uniform(1.8, 2.6), _surface(rng, assets), 0.01, *ends))
+            things.append(Wall(float(rng.choice([0, 1.2])), rng.uniform(1.8, 2.6), _surface(rng, assets), 0.01, *ends))
     for place in rng.uniform((1.5, -0.7 * right), (ahead - 1, 0.7 * left), (rng.integers(1, 9), 2)):
         things += (_pole, _panel, _box, _gate)[rng.choice(4, p=[0.4, 0.25, 0.2, 0.15])](rng, assets, place)
     return World(things, _surface(rng, assets), _surface(rng, assets), rng.uniform(0.005, 0.03), height)
@@ -82,7 +82,7 @@ def _surface(rng: Generator, assets: Assets) -> Image:
     """Plain paint, a pattern, or a texture."""
     if rng.random() < 0.35:
         return assets.texture(rng)
-    tile = grain(rng, colour(rng, 20, 230, rng.choice([0.05, 0.4])), rng.choice([0.01, 0.04, 0.15]))
+    tile = grain(rng, colour(rng, 20, 230, float(rng.choice([0.05, 0.4]))), float(rng.choice([0.01, 0.04, 0.15])))
     if rng.random() < 0.35:
         period = int(rng.choice([16, 32, 64, 128]))
         lit = np.arange(TILE) % period < period * rng.uniform(0.1, 0.9)

@@ -28,7 +28,7 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         for _ in range(rng.choice(3, p=[0.55, 0.3, 0.15])):
             _paint_symbol(rng, image, label)
         if rng.random() < 0.1:
-            _cast_bar_shadow(rng, image, label.space, rng.choice(rows), rows[0])
+            _cast_bar_shadow(rng, image, label.space, int(rng.choice(rows)), rows[0])
         if rng.random() < 0.12:
             cast_sunlight(rng, image, rows[0] - 0.08 * len(rows), label.space)
         if rng.random() < 0.3:
@@ -42,7 +42,7 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             stand_something(rng, assets, image, label.space, (x, row + sunk), 1.15 * len(columns) / LANE_METRES)
         if rng.random() < 0.08:
             row = len(image) * rng.uniform(0.98, 1.04) if rng.random() < 0.5 else rng.choice(rows[len(rows) // 4 :])
-            lay_beam(rng, assets, image, label.space, row, (row - rows[0]) * rng.uniform(0.12, 0.35) + 3)
+            lay_beam(rng, assets, image, label.space, float(row), (row - rows[0]) * rng.uniform(0.12, 0.35) + 3)
             return
     if len(rows) >= 16 and rng.random() < 0.05:
         _light_by_headlamps(rng, assets, image, label, rows[0])
@@ -74,7 +74,7 @@ def add_bonnet(
     width, height = size_of(image)
     top = height * rng.uniform(0.8, 0.95)
     rim = top + dome * rng.uniform(0.05, 0.35) * height * (np.linspace(-1, 1, width) - rng.normal(0, 0.15)) ** 2
-    paint = np.full_like(image, colour(rng, 5, rng.choice([45, 45, 160, 250]), 0.2))
+    paint = np.full_like(image, colour(rng, 5, float(rng.choice([45, 45, 160, 250])), 0.2))
     reflected = cv2.resize(assets.backdrop(rng, (width, height // 2))[::-1], (width, height - int(top)))
     gloss = np.clip(noise(rng, size_of(reflected), rng.uniform(8, 60), 2) + rng.uniform(-1.2, 0.5), 0, 0.8)
     blend(paint[int(top) :], reflected, gloss * rng.uniform(0.1, 1))
@@ -116,14 +116,14 @@ def _cover_lens(rng: Generator, image: Image, label: Label) -> None:
         - rng.choice([0, 0.5]) * (x * np.sin(angle) - y * np.cos(angle)) ** 2
     )
     alpha = np.clip(depth / rng.choice([0.005, 0.05, 0.15]) + 0.5, 0, 1)
-    blend(image, colour(rng, 0, rng.choice([25, 200]), rng.choice([0, 0.25])), alpha)
+    blend(image, colour(rng, 0, float(rng.choice([25, 200])), float(rng.choice([0, 0.25]))), alpha)
     label.way = np.where(alpha > 0.8, np.uint8(HIDDEN), label.ego_way())
     label.space[alpha > 0.8] = IGNORE
 
 
 def wear_line_away(rng: Generator, image: Image, label: Label) -> None:
     """Paint out one line of a road's ego lane with the ground beside it. The lane stays as wide as it was."""
-    side, places = rng.choice([-1, 1]), positions(label.lines, label.size)
+    side, places = int(rng.choice([-1, 1])), positions(label.lines, label.size)
     lane = ego_lane(label.lines, len(image))
     if not lane or side not in places or (index := places.index(side)) in label.edges:
         return

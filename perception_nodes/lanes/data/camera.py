@@ -40,7 +40,7 @@ class Camera:
         """Each pixel's direction: ahead, left and down."""
         columns, rows = (((np.arange(side) - (side - 1) / 2) / self.focal).astype(np.float32) for side in self.size)
         right, down = np.meshgrid(columns, rows)
-        depth = np.ones_like(right)
+        depth: Array = np.ones_like(right)
         if self.fisheye:
             angle = np.sqrt(right**2 + down**2) + np.float32(1e-6)
             depth = angle / np.tan(angle)

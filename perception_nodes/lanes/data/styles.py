@@ -110,7 +110,7 @@ def _surface(
             [strips(starts[k::2], length, rng.uniform(right + width, left - width + 1e-3), width) for k in (0, 1)]
         )
         tone = np.clip(base * rng.uniform(0.45, 1.5), 0, 255)
-        layers.append(Layer(outlines(course, marks), tone, 0.3, rng.choice([0, 0.5, 1])))
+        layers.append(Layer(outlines(course, marks), tone, 0.3, float(rng.choice([0, 0.5, 1]))))
     return layers, float(base.mean())
 
 

@@ -37,7 +37,8 @@ def render_tour(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tup
     world = make_world(int(rng.integers(2**32)), course, lane_width, style, lanes, assets)
     _add_obstacles(rng, assets, world, style)
     # A robot that is learning to steer is anywhere on its track, and sometimes beside it.
-    wander = rng.choice([0.08, 0.2, 0.5], p=[0.45, 0.43, 0.12]) if style == "track" else rng.choice([0.06, 0.16])
+    wanders, chances = ([0.08, 0.2, 0.5], [0.45, 0.43, 0.12]) if style == "track" else ([0.06, 0.16], None)
+    wander = float(rng.choice(wanders, p=chances))
     along = lane_width * (START_LANES + LANES_A_SECOND * time % (course.length / lane_width / 2))
     pose = course.pose(along, lane_width * rng.normal(0, wander), rng.normal(0, min(wander, 0.3)))
     image, label = world.render(pose, _camera(rng, size, height, style))
@@ -48,7 +49,7 @@ def render_tour(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tup
 
 def _winding(rng: Generator, lane_width: float, lanes: tuple[int, int], tightest: float) -> Course:
     """Straights, right angles and hairpins. The `tightest` radius is in lane widths."""
-    pieces, heading = [(rng.choice([1e-3, rng.uniform(2, 5), rng.uniform(2, 12)]), 0.0)], 0.0
+    pieces, heading = [(float(rng.choice([1e-3, rng.uniform(2, 5), rng.uniform(2, 12)])), 0.0)], 0.0
     while sum(length for length, _ in pieces) < 30 and len(pieces) < 7:
         # A course that kept turning one way would cross itself.
         side = -np.sign(heading) if abs(heading) > 1 else rng.choice([-1, 1])
@@ -74,7 +75,7 @@ def _add_obstacles(rng: Generator, assets: Assets, world: World, style: Style) -
     width, right, left = world.lane_width, world.lines[0].left, world.lines[-1].left
     for index in range(rng.integers(0, 14)):
         on_road = index < 2 and rng.random() < 0.25
-        beside = rng.choice([right - width * rng.uniform(0.45, 3), left + width * rng.uniform(0.45, 3)])
+        beside = float(rng.choice([right - width * rng.uniform(0.45, 3), left + width * rng.uniform(0.45, 3)]))
         kind = str(rng.choice(["things", "things", "vehicles", "people"]))
         sprite = carton(rng) if style == "track" and rng.random() < 0.4 else assets.cutout(rng, kind)
         height = width * (rng.uniform(0.12, 0.55) if kind == "things" or style == "track" else rng.uniform(0.35, 0.6))

@@ -23,7 +23,7 @@ def add_traffic(rng: Generator, assets: Assets, image: Image, label: Label) -> N
     light = np.clip(image[int(lane.rows[len(lane) // 2])].mean() / 100, 0.35, 1.3)
     for index in np.sort(len(lane) * rng.uniform(0, 0.9, rng.integers(1, 8)))[::-1].astype(int).tolist():
         width, row = lane.widths[index], lane.rows[index]
-        beside = rng.choice([-2, -1, 0, 1, 2], p=[0.08, 0.33, 0.18, 0.33, 0.08]) + rng.normal(0, 0.16)
+        beside = int(rng.choice([-2, -1, 0, 1, 2], p=[0.08, 0.33, 0.18, 0.33, 0.08])) + rng.normal(0, 0.16)
         if is_box := rng.random() < 0.25:
             beside = rng.uniform(-1, 1)  # A box keeps to no lane.
         sprite = carton(rng) if is_box else assets.cutout(rng, "vehicles")

@@ -16,7 +16,7 @@ def lay_slab(stage: Stage, plan: Plan) -> None:
     rng, ground = stage.rng, stage.ground
     concrete = colour(rng, 60, 190, 0.04)
     slab, seats, drain, dirt = (ground.layer() for _ in range(4))
-    width, seat, drain_width = rng.uniform(2.4, 7), rng.choice([0.35, 0.7, 1.1, 1.6]), rng.uniform(0.15, 0.9)
+    width, seat, drain_width = rng.uniform(2.4, 7), float(rng.choice([0.35, 0.7, 1.1, 1.6])), rng.uniform(0.15, 0.9)
     blocks = ground.dashes(rng.uniform(0.55, 0.75), rng.uniform(0.18, 0.35)) * rng.choice([1, 1, 0.5, 0.1])
     for way in plan.ways:
         ground.band(slab, way.centre, width, way.present)
@@ -40,12 +40,16 @@ def lay_power_rails(stage: Stage, plan: Plan) -> None:
         aside, width = 0.0, rng.uniform(0.08, 0.45)
     else:
         aside, width = rng.choice([-1, 1]) * rng.uniform(1.1, 1.55), rng.uniform(0.07, 0.25)
-    body, top, gaps = ground.layer(), ground.layer(), 1 - ground.dashes(rng.uniform(5, 60), rng.choice([0, 0.2, 4]))
+    body, top, gaps = (
+        ground.layer(),
+        ground.layer(),
+        1 - ground.dashes(rng.uniform(5, 60), float(rng.choice([0, 0.2, 4]))),
+    )
     for way in plan.ways:
         ground.band(body, way.centre + aside, width + 0.1, way.present * gaps)
         ground.band(top, way.centre + aside, width, way.present * gaps)
     shade(stage.floor, 1 - rng.uniform(0.2, 0.7) * body)
-    blend(stage.floor, colour(rng, 40, 230, rng.choice([0.03, 0.2])), top)
+    blend(stage.floor, colour(rng, 40, 230, float(rng.choice([0.03, 0.2]))), top)
 
 
 def pave_street(stage: Stage, plan: Plan) -> None:
@@ -57,7 +61,10 @@ def pave_street(stage: Stage, plan: Plan) -> None:
     for line in range(-3, 3):
         if rng.random() < 0.5:
             ground.band(
-                paint, first + line * lane, 0.14, ground.dashes(rng.uniform(4, 12), rng.choice([3, 12])).clip(0, 1)
+                paint,
+                first + line * lane,
+                0.14,
+                ground.dashes(rng.uniform(4, 12), float(rng.choice([3, 12]))).clip(0, 1),
             )
     if rng.random() < 0.3:  # This is a zebra crossing.
         near = rng.uniform(3, 25)
@@ -68,8 +75,8 @@ def pave_street(stage: Stage, plan: Plan) -> None:
         tile = grain(rng, grass if rng.random() < 0.6 else colour(rng, 60, 170, 0.12), rng.uniform(0.05, 0.3), 1.5)
         strip, width, rows = (
             ground.layer(),
-            rng.choice([2.1, 3.5, 6]),
-            1 - ground.dashes(90, rng.choice([0, 15]), rng.uniform(0, 90)),
+            float(rng.choice([2.1, 3.5, 6])),
+            1 - ground.dashes(90, float(rng.choice([0, 15])), rng.uniform(0, 90)),
         )
         for way in plan.ways:
             ground.band(strip, way.centre, width, way.present * rows)

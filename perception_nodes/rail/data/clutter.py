@@ -25,7 +25,7 @@ def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) 
         if height >= 1.5:
             sprite = cv2.resize(assets.cutout(rng, "things"), (int(16 * aspect), 16), interpolation=cv2.INTER_AREA)
             if rng.random() < 0.4:
-                sprite[..., :3] = colour(rng, 20, 250, rng.choice([0.03, 0.3]))
+                sprite[..., :3] = colour(rng, 20, 250, float(rng.choice([0.03, 0.3])))
             paste(image, sprite, foot, height)
 
 
@@ -55,7 +55,7 @@ def renew_ballast(rng: Generator, image: Image, space: Mask, way: Corridor) -> N
 
 def lay_cables(rng: Generator, image: Image, way: Corridor) -> None:
     """Bonds and point rods, which cross the track straight or in a loop."""
-    ink = colour(rng, 10, rng.choice([60, 200]), 0.1).tolist()
+    ink = colour(rng, 10, float(rng.choice([60, 200])), 0.1).tolist()
     for index in (len(way) * rng.uniform(0, 0.6, rng.integers(1, 4))).astype(int).tolist():
         width, along = way.widths[index], np.linspace(0, 1, 16)
         x = way.left[index] + width * np.linspace(rng.uniform(-0.6, 0.6), rng.uniform(0.4, 1.6), len(along))

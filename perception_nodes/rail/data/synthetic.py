@@ -78,7 +78,9 @@ def _any_build(rng: Generator, size: Size, assets: Assets, travelled: float) -> 
 
 def _near_ground(rng: Generator, size: Size, travelled: float) -> Ground:
     route = (
-        winding(rng, travelled, rng.choice([80, 200, 200])) + rng.uniform(-0.75, 0.75) + rng.normal(0, 0.03) * DISTANCES
+        winding(rng, travelled, float(rng.choice([80, 200, 200])))
+        + rng.uniform(-0.75, 0.75)
+        + rng.normal(0, 0.03) * DISTANCES
     )
     viewpoint = Viewpoint.random(rng, size, (1.0, 4.4), (38, 100))
     if rng.random() < 0.2:  # It is tilted down, with the horizon near the top.

@@ -71,7 +71,7 @@ def lay_fittings(stage: Stage, plan: Plan) -> None:
     places = [(turnout.toe, stem) for turnout, stem in plan.turnouts]
     for place, stem in [*places, (rng.uniform(0, 120), plan.ways[0])]:
         if rng.random() < 0.75:
-            side, layer = rng.choice([-1, 1]), light if rng.random() < 0.4 else dark
+            side, layer = int(rng.choice([-1, 1])), light if rng.random() < 0.4 else dark
             for rod in place + rng.uniform(-0.5, 2.5, rng.integers(1, 4)):
                 rows = stem.present * _between(stage, rod, rod + rng.uniform(0.06, 0.4))
                 ground.band(dark if rng.random() < 0.7 else light, stem.centre + side * 0.5, 2.5, rows)
@@ -83,7 +83,7 @@ def lay_fittings(stage: Stage, plan: Plan) -> None:
         for side in (-1, 1):
             ground.band(layer, stem.centre + side * (GAUGE / 2 - 0.2), rng.uniform(0.08, 0.3), plates)
     blend(stage.floor, colour(rng, 5, 45, 0.1), dark)
-    blend(stage.floor, colour(rng, 90, 220, rng.choice([0.04, 0.3])), light)
+    blend(stage.floor, colour(rng, 90, 220, float(rng.choice([0.04, 0.3]))), light)
 
 
 def _extra_rails(stage: Stage, plan: Plan) -> list[tuple[Array, Array]]:
@@ -134,7 +134,7 @@ def lay_rails(stage: Stage, plan: Plan, snow: bool) -> None:
         for side in (-1, 1):
             shift, width = way.blades.get(side, (0.0, 1.0))
             rail(way.centre + side * GAUGE / 2 + shift, way.present, polish, width)
-    worn = rng.choice([0, 0, 0.3, 0.7])
+    worn = float(rng.choice([0, 0, 0.3, 0.7]))
     for x, rows in _extra_rails(stage, plan):
         rail(x, rows, worn)
     _paint_steel(stage, webs, heads, shine, snow)
