@@ -78,8 +78,8 @@ def add_settings(parser: ArgumentParser) -> None:
         kind = type(definition.default)
         how: dict[str, Any] = {"action": BooleanOptionalAction}
         if kind is not bool:
-            how = {"type": kind, "choices": definition.metadata["choices"] or None}
-        group.add_argument("--" + name.replace("_", "-"), dest=f"setting_{name}", help=text, **how, metavar="")
+            how = {"type": kind, "choices": definition.metadata["choices"] or None, "metavar": ""}
+        group.add_argument("--" + name.replace("_", "-"), dest=f"setting_{name}", help=text, **how)
 
 
 def settings_of(options: Namespace) -> dict[str, Any]:
