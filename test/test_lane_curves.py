@@ -8,7 +8,7 @@ import pytest
 
 from perception_nodes.core.arrays import OBSTACLE
 from perception_nodes.core.labels import read_labels, write_labels
-from perception_nodes.core.parallels import nearest_place
+from perception_nodes.core.parallels import midway, nearest_place
 from perception_nodes.core.polylines import densify, rescale
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.lanes.data.camera import Camera
@@ -175,3 +175,12 @@ def test_a_sudden_change_of_width_gives_no_metres_until_it_lasts():
     meter = LaneMeter()
     measured = [meter(result, TOY.lens, TOY.mounting) is not None for result in [narrow] * 4 + [wide] * 6]
     assert measured == [True] * 4 + [False] * 4 + [True] * 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_centre_line_ignores_a_side_that_comes_back_down_the_next_lane(seed):
+    rng, ahead = np.random.default_rng(seed), np.linspace(3, 60, 30)
+    left, right, next_left = (np.column_stack([ahead, rng.normal(y, 0.03, 30)]) for y in (1.75, -1.75, 5.25))
+    centre = midway(left[:-2], np.vstack([right, next_left[::-1]]))
+    assert centre[-1, 0] > 45
+    assert np.abs(centre[:, 1]).max() < 0.2

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Points
+from perception_nodes.core.arrays import Array, Mask, Points
 from perception_nodes.core.camera import Mounting
 from perception_nodes.core.polylines import x_at
 
@@ -45,12 +45,15 @@ def estimate_pitch(mounting: Mounting, left: Array, right: Array) -> tuple[Mount
     return replace(mounting, camera_pitch=pitch), float(slope * mounting.camera_height)
 
 
-def nearest_place(line: Points, points: Points) -> tuple[Array, Array]:
-    """For each point, the line's nearest segment and the share of it that leads there; beyond 0 to 1 past its ends."""
+def nearest_place(line: Points, points: Points, allowed: Mask | bool = True) -> tuple[Array, Array]:
+    """For each point, the line's nearest segment and the share of it that leads there; beyond 0 to 1 past its ends.
+
+    `allowed` says for each point which segments count.
+    """
     steps = np.diff(line, axis=0) @ (1, 1j)
     apart = (points @ (1, 1j))[:, None] - line[:-1] @ (1, 1j)
     shares = (apart * steps.conj()).real / np.maximum(np.abs(steps) ** 2, 1e-12)
-    segment = np.abs(apart - shares.clip(0, 1) * steps).argmin(axis=1)
+    segment = np.where(allowed, np.abs(apart - shares.clip(0, 1) * steps), np.inf).argmin(axis=1)
     low, high = np.where(segment > 0, 0, -np.inf), np.where(segment < len(steps) - 1, 1, np.inf)
     return segment, shares[np.arange(len(points)), segment].clip(low, high)
 
@@ -63,7 +66,9 @@ def midway(left: Points, right: Points) -> Points:
     halves = []
     for line, other in (left, right), (right, left):
         line = line[np.unique(np.linspace(0, len(line) - 1, 2 * SAMPLES).round().astype(int))]
-        segment, share = nearest_place(other, line)
+        # A line can be traced over the horizon and back down another. That part runs the other way, and is no side.
+        same_way = np.gradient(line, axis=0) @ np.diff(other, axis=0).T > 0
+        segment, share = nearest_place(other, line, same_way)
         beside = other[segment] + share[:, None] * (other[segment + 1] - other[segment])
-        halves.append(((line + beside) / 2)[np.abs(share - 0.5) < 0.5 + 1e-6])
+        halves.append(((line + beside) / 2)[(np.abs(share - 0.5) < 0.5 + 1e-6) & same_way.any(axis=1)])
     return np.asarray(max(halves, key=lambda half: np.linalg.norm(half[-1] - half[0]) if len(half) else -1))
