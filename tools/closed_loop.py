@@ -193,7 +193,7 @@ def driving(vehicle: Vehicle, seed: int, model: str = "") -> Iterator[Drive]:
         try:
             yield Drive(sandbox, node, vehicle, seed)
         finally:
-            follower.terminate()
+            follower.kill()  # rclpy can miss a SIGTERM, and would then wait for ever.
             follower.wait()
             node.close()
 
