@@ -139,7 +139,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
         tried.append(found)
         return try_model(found, *rest)
 
-    def export_careful(network, card, path):
+    def export_careful(network, card, path, pictures):
         biases.append(network.sharpen.bias[2].item())
         path.write_bytes(default_model("rail").read_bytes())
 
