@@ -29,9 +29,3 @@ def stopping_loss(logits: Tensor, obstacle: Tensor, clear: Tensor) -> Tensor:
     missed = functional.softplus(-(logits - OUT_OF_PLAY * (1 - obstacle)).amax(2)) * rows
     alarms = functional.softplus((logits - OUT_OF_PLAY * (1 - clear)).amax(2).topk(WORST_ROWS).values)
     return MISS_COST * (missed.sum(1) / rows.sum(1).clamp(min=3)).mean() + alarms.mean()
-
-
-def phantom_loss(logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
-    """The cost of the highest score in each picture that shows no way. A mean over its cells would hardly notice it."""
-    highest = (logits - OUT_OF_PLAY * (weights < 1)).amax((1, 2))
-    return (functional.softplus(highest) * (target.amax((1, 2)) == 0)).mean()

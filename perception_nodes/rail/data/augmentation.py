@@ -4,17 +4,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from perception_nodes.core.arrays import OBSTACLE, Image, Mask, size_of
-from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.arrays import Image, size_of
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
-from perception_nodes.data.synthetic.paint import paste
 from perception_nodes.rail.data import clutter
 from perception_nodes.rail.data.layout import GAUGE
 from perception_nodes.rail.data.retouching import MIN_ROWS, add_guard_rails, add_turnout
 from perception_nodes.rail.labels import Label
-
-FAR_GAUGE_PIXELS = 16, 42  # The far look's safe area ends where the track is about this wide.
 
 
 def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
@@ -43,8 +39,6 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         cast_sunlight(rng, image, horizon, label.space)
     for _ in range(rng.choice(4, p=[0.68, 0.2, 0.08, 0.04])):
         clutter.cast_spot(rng, image, label.space, way)
-    if rng.random() < 0.2:
-        _stand_person_far_ahead(rng, assets, image, label.space, way)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:
         # Most lie across the picture's foot, where a barrier is just before the train reaches it.
@@ -55,12 +49,3 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         image[:] = cv2.resize(
             cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), size_of(image)
         )
-
-
-def _stand_person_far_ahead(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
-    """Such a person hides the track's tip, and a network that has seen few takes them for part of it."""
-    if far := way[(way.widths > FAR_GAUGE_PIXELS[0]) & (way.widths < FAR_GAUGE_PIXELS[1])]:
-        index = rng.integers(len(far))
-        foot = far.left[index] + far.widths[index] * rng.uniform(0.15, 0.85), far.rows[index]
-        height = rng.uniform(1.2, 2.0) * far.widths[index] / GAUGE
-        space[paste(image, assets.cutout(rng, "people"), foot, height)] = OBSTACLE

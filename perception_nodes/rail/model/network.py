@@ -12,7 +12,7 @@ from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.models.backbones import BACKBONES
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
-from perception_nodes.models.losses import binary_loss, phantom_loss, stopping_loss
+from perception_nodes.models.losses import binary_loss, stopping_loss
 from perception_nodes.rail.model.queries import MaskQueries, dice_loss
 from perception_nodes.rail.model.targets import WARPS
 from perception_nodes.rail.model.xception import SepECA, xception
@@ -123,5 +123,4 @@ class Network(BaseNetwork):
             "forked": 8 * binary_loss(forked, targets["forked"], targets["forked_weight"], 2.0),
             "blocked": 6 * binary_loss(blocked, targets["blocked"], targets["blocked_weight"], 1.5),
             "stopping": stopping_loss(blocked, targets["in_way"], targets["clear_way"]),
-            "phantom": phantom_loss(reachable, truth, weight),
         }
