@@ -9,6 +9,7 @@ OUT/scenery too.
 import argparse
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,7 @@ from scipy.ndimage import gaussian_filter1d
 from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, SKY, Array, Image, Mask, Points, Size
 from perception_nodes.core.images import read_image, write_image
 from perception_nodes.core.labels import read_labels, write_labels
+from perception_nodes.data.warp import AffineWarp
 from perception_nodes.lanes.geometry import extend, lane_mask, near_slope, positions
 from perception_nodes.lanes.labels import EGO, OTHER, Label, rows_over
 from perception_nodes.teacher.labelling import Teacher
@@ -32,6 +34,7 @@ Frames = Iterator[tuple[Image, Label]]
 WIDTH = 512  # Pixels. Wider frames would alias when they are warped to the network's size.
 TRAIL, GRASS, PUDDLE = (2, 3), 4, 7  # These are YCOR's classes.
 ROBOTS, DRIVABLE, ROBOT = "lanes/robot_track/drivable_train", 1, 2
+ASTRAY_TRIES = 60
 KITTI_VEHICLES = (13, 14, 15)
 VALIDATION_STEP = 8  # One training trail in this many is kept for choosing a model.
 MAX_LANE_HEIGHTS = 4.2  # A model-labelled lane that is wider than this many camera heights has lost a line.
@@ -108,6 +111,36 @@ def robot_track(folder: Path, classify: Classify) -> Frames:
         yield image, label
 
 
+def astray(frames: list[tuple[Image, Label]]) -> Frames:
+    """The robot's frames as they would look from astride an outer line, or from beyond it.
+
+    The floor beside the track is the same mat, so without these a network takes it for a lane.
+    """
+    rng = np.random.default_rng(0)
+    for image, label in frames:
+        (width, height), kept = label.size, 0
+        for _ in range(ASTRAY_TRIES):
+            # A step sideways shears the ground about the horizon, which lies near the picture's top.
+            span, rows = rng.uniform(0.45, 0.7) * width, rng.uniform(0.55, 0.9) * height
+            top, foot = rng.uniform(0, width - span, 2)
+            back = np.array([[span / width, (foot - top) / height, top], [0, rows / height, 0]])
+            warp = AffineWarp(cv2.invertAffineTransform(back), label.size)
+            moved = label.warped(warp)
+            way, ahead = moved.ego_way(), np.s_[-height // 6 :, int(0.47 * width) : int(0.53 * width)]
+            off_track = (way[ahead] == OTHER) & (warp.classes(label.space, IGNORE)[ahead] != OBSTACLE)
+            beside_lane = (way[height // 2 :] == EGO).mean() > 0.08
+            if off_track.mean() > 0.7 and beside_lane and _is_outer_side(label, warp) and (kept := kept + 1) <= 2:
+                way[way == EGO] = IGNORE  # Whether that lane is still the robot's own is not clear.
+                yield warp.image(image), replace(moved, way=way)
+
+
+def _is_outer_side(label: Label, warp: AffineWarp) -> bool:
+    """Whether no line lies beyond the one that the robot has crossed, so that it is not in the next lane."""
+    before, after = positions(label.lines, label.size), np.argwhere(warp.classes(label.ego_way(), IGNORE) == EGO)
+    side = 1 if after[after[:, 0] > label.size[1] // 2, 1].mean() < label.size[0] / 2 else -1
+    return side in before and 2 * side not in before and -2 * side in before
+
+
 def unlabelled(image: Image) -> tuple[Image, Label]:
     return image, Label(np.full(image.shape[:2], IGNORE, np.uint8), [], np.zeros(0), complete=False)
 
@@ -126,7 +159,7 @@ def trails(folder: Path, chosen: list[dict[str, str]]) -> Frames:
             classes == GRASS
         )
         trail = cv2.morphologyEx(trail, cv2.MORPH_OPEN, disc(2))
-        _, parts = cv2.connectedComponents(trail)
+        parts = cv2.connectedComponents(trail)[1].astype(int)
         counts = np.bincount(parts[int(0.7 * height) :, int(0.4 * width) : int(0.6 * width)].ravel(), minlength=2)[1:]
         label = Label(space, [], np.zeros(0), way=np.where(trail > 0, np.uint8(IGNORE), np.uint8(OTHER)))
         if counts.max() > 0.015 * classes.size:
@@ -197,6 +230,7 @@ def main(data: Path, out: Path, clips: Path, classify: Classify) -> None:
     sets = {
         "robot_lines": (frame for frame in robot if frame[1].lines),
         "robot_drivable": (frame for frame in robot if not frame[1].lines),
+        "robot_astray": astray([frame for frame in robot if frame[1].lines]),
         "trails": trails(data / "ground/trails", [record for record in trail_records if record not in kept_back]),
         "trails_val": trails(data / "ground/trails", kept_back),
         "tusimple": roads([data / "lanes/tusimple/train.jsonl"], classify),

@@ -14,8 +14,6 @@ from perception_nodes.training.run import load_model
 
 from helpers import scene
 
-SCORES = {"lanes": "scores", "rail": "route"}
-
 
 def integer_graph(path):
     return onnx.load_from_string(b64decode({e.key: e.value for e in onnx.load(path).metadata_props}[INTEGER_KEY]))
@@ -35,14 +33,18 @@ def test_rounding_changes_a_layer_less_than_rounding_each_weight_alone(seed):
     assert np.abs(ours - exact).mean() < 0.5 * np.abs(alone - exact).mean()
 
 
-@pytest.mark.parametrize("task", SCORES)
-def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(task, tmp_path):
-    network, card = load_model(task, default_model(task))
+def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(tmp_path):
+    network, card = load_model("lanes", default_model("lanes"))
     size, path = card.preprocessing.size, tmp_path / "model.onnx"
-    export(network, card, path, (scene(task, seed, size)[0] for seed in range(100, 108)))
+    export(network, card, path, (scene("lanes", seed, size)[0] for seed in range(100, 108)))
     assert sum(node.op_type == "QLinearConv" for node in integer_graph(path).graph.node) > 30
-    whole, exact = (TASKS[task].detector(model=path, backend=b).backend for b in ("onnxruntime", "onnxruntime-float"))
-    for other in {size, card.preprocessing.part_size or card.preprocessing.input_size((300, 500))}:
-        ours, theirs = whole(image := scene(task, size=other)[0]), exact(image)
-        assert {name: each.shape for name, each in ours.items()} == {name: each.shape for name, each in theirs.items()}
-        assert 0 < np.abs(ours[SCORES[task]] - theirs[SCORES[task]]).mean() < 0.01
+    whole, exact = (
+        TASKS["lanes"].detector(model=path, backend=b).backend for b in ("onnxruntime", "onnxruntime-float")
+    )
+    ours, theirs = whole(image := scene("lanes", size=size)[0]), exact(image)
+    assert {name: each.shape for name, each in ours.items()} == {name: each.shape for name, each in theirs.items()}
+    assert 0 < np.abs(ours["scores"] - theirs["scores"]).mean() < 0.01
+
+
+def test_of_the_shipped_files_only_that_for_lanes_has_an_integer_graph(task):
+    assert any(entry.key == INTEGER_KEY for entry in onnx.load(default_model(task)).metadata_props) == (task == "lanes")

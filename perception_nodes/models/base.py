@@ -18,7 +18,7 @@ class BaseNetwork(nn.Module):
     outputs: tuple[str, ...]
     preprocessing: Preprocessing
     encoder: Backbone
-    suits_integers: ClassVar[bool] = True  # Its maps hold nothing so faint that 8 bits would lose it.
+    suits_integers: ClassVar[bool] = False  # In 8 bits most networks miss more faint things, such as wires.
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
         """Named terms, which training adds up."""

@@ -82,7 +82,6 @@ class Network(BaseNetwork):
     being nearer than what lies to the left and to the right, as a pole is.
     """
 
-    suits_integers = False  # In 8 bits it misses more wires.
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"encoder": "mobile", "fusion": [16, 16, 32, 48, 64], "scene": [16, 32, 48, 96], "size": WARPS.size},
         "paper": {

@@ -53,6 +53,7 @@ class DualBranchUpsampling(nn.Module):
 class Network(BaseNetwork):
     """Its maps, at a quarter of the input's size, are those that `lanes/maps.py` describes."""
 
+    suits_integers = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"encoder": "mobile-slim", "decoder": [32, 24, 16], "size": WARPS.size, **CURVES},
         "paper": {"encoder": "vgg16", "decoder": [256, 128, 64, 32, 16], "size": (512, 256), **CURVES},
