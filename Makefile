@@ -38,6 +38,6 @@ lint: .venv/.dev
 	@touch $@
 
 .venv/.dev: tools/requirements-dev.txt | .venv/.messages
-	$(INSTALL) --requirement tools/requirements-dev.txt
+	$(INSTALL) --no-compile --requirement tools/requirements-dev.txt
 	$(INSTALL) --editable '.[teacher]'
 	touch $@

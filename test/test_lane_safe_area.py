@@ -11,9 +11,12 @@ from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.lanes.data.camera import Camera
 from perception_nodes.lanes.data.course import Course
 from perception_nodes.lanes.data.styles import make_world
+from perception_nodes.lanes.ego import Sides
 from perception_nodes.lanes.geometry import lane_mask, positions
 from perception_nodes.lanes.labels import EGO, Label
 from perception_nodes.lanes.model.targets import STRIDE, WARPS, targets
+from perception_nodes.lanes.result import Lane
+from perception_nodes.lanes.width_check import one_lane_of
 
 from exact import as_lane_outputs, with_exact_maps
 from helpers import is_simple, scene
@@ -238,6 +241,13 @@ def test_a_lane_that_may_be_two_is_halved_even_if_the_network_takes_it_for_one(l
     assert result.has_ego_lane == is_safe
     reached = (np.flatnonzero(safe_mask(result)[int(0.55 * HEIGHT)]).max() - WIDTH / 2) / (0.15 * HEIGHT)
     assert reached == pytest.approx(lines[1] if is_safe else np.mean(lines[:2]), abs=0.3)
+
+
+@pytest.mark.parametrize(("confidence", "is_halved"), [(0.65, True), (0.9, False)])
+def test_a_far_side_that_is_only_guessed_halves_a_lopsided_lane(confidence, is_halved):
+    left, right = np.linspace((40, 63), (52, 30), 20), np.linspace((90, 63), (56, 30), 20)
+    sides = Sides(Lane(left, -1, 0.95), Lane(right, 1, confidence))
+    assert (one_lane_of(sides, {-1: -0.5, 1: 1.6}, np.ones((64, 96), np.float32)) is not sides) == is_halved
 
 
 def test_a_lane_that_is_twice_its_neighbour_and_very_wide_is_halved_wherever_the_vehicle_is(detect):

@@ -23,6 +23,7 @@ MAX_CAMERA_HEIGHTS = 2.8
 MAX_LANE_CAMERA_HEIGHTS = 3.8  # Few cameras see a wider lane, so it is doubted even from its middle.
 DOUBLE_WIDTHS = 1.7, 2.4  # Such a lane is two if it is this many times as wide as its neighbour.
 MIN_EGO_IN_FAR_HALF = 0.88
+MIN_PAINT_CONFIDENCE = 0.7
 MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
 
@@ -74,8 +75,9 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     middle, far_half = (
         np.column_stack([lane.left + share * lane.widths, lane.rows]) for share in (0.5, 0.5 + 0.2 * far)
     )
-    # A shoulder may lie between the lane and the road's edge.
-    to_edge = (sides.left.kind, sides.right.kind)[::far] == ("marking", "edge")
+    # A shoulder may lie between the lane and the road's edge, and the network may guess a faint line on it.
+    near_side, far_side = (sides.left, sides.right)[::far]
+    to_edge = near_side.kind == "marking" and (far_side.kind == "edge" or far_side.confidence < MIN_PAINT_CONFIDENCE)
     # The far end may be hidden by traffic, and the near end by a bonnet.
     unsure = np.percentile(values_at(ego, far_half), 60) < MIN_EGO_IN_FAR_HALF
     is_double = is_wide and least < width < most
