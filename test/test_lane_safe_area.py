@@ -246,7 +246,7 @@ def test_a_lane_that_may_be_two_is_halved_even_if_the_network_takes_it_for_one(l
 @pytest.mark.parametrize(("confidence", "is_halved"), [(0.65, True), (0.9, False)])
 def test_a_far_side_that_is_only_guessed_halves_a_lopsided_lane(confidence, is_halved):
     left, right = np.linspace((40, 63), (52, 30), 20), np.linspace((90, 63), (56, 30), 20)
-    sides = Sides(Lane(left, -1, 0.95), Lane(right, 1, confidence))
+    sides = Sides(Lane(left, -1, 0.95, kind="marking"), Lane(right, 1, confidence, kind="marking"))
     assert (one_lane_of(sides, {-1: -0.5, 1: 1.6}, np.ones((64, 96), np.float32)) is not sides) == is_halved
 
 
