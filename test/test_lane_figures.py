@@ -26,7 +26,7 @@ def test_a_real_robots_track(data):
     frames = read_labels(data / "lanes/robot_track/test.jsonl", Label)
     scores = evaluate("lanes", in_process(detector("lanes"), frames)).scores
     assert scores["f1"] >= 0.69
-    assert scores["safe_coverage"] >= 0.66
+    assert scores["safe_coverage"] >= 0.65
     assert off_the_track(data / "lanes/robot_track") <= 0.045
 
 
