@@ -27,7 +27,7 @@ def test_a_real_robots_track(data):
     scores = evaluate("lanes", in_process(detector("lanes"), frames)).scores
     assert scores["f1"] >= 0.69
     assert scores["safe_coverage"] >= 0.65
-    assert off_the_track(data / "lanes/robot_track") <= 0.045
+    assert off_the_track(data / "lanes/robot_track") <= 0.015
 
 
 def test_real_trails(data):

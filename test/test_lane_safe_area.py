@@ -250,6 +250,19 @@ def test_a_far_side_that_is_only_guessed_halves_a_lopsided_lane(confidence, is_h
     assert (one_lane_of(sides, {-1: -0.5, 1: 1.6}, np.ones((64, 96), np.float32)) is not sides) == is_halved
 
 
+@pytest.mark.parametrize(("confidence", "near", "lines"), [(0.7, 0.5, 0), (0.9, 0.5, 2), (0.7, 1.1, 2)])
+def test_close_beside_the_only_sure_line_there_may_be_no_lane(confidence, near, lines):
+    left, right = np.linspace((40, 63), (52, 30), 20), np.linspace((90, 63), (56, 30), 20)
+    sides = Sides(Lane(left, -1, 0.95, kind="marking"), Lane(right, 1, confidence, kind="marking"))
+    assert len(one_lane_of(sides, {-1: -near, 1: 2.1}, np.full((64, 96), 0.92, np.float32)).lines) == lines
+
+
+@pytest.mark.parametrize(("distance", "lines"), [(0.1, 0), (0.6, 1)])
+def test_astride_the_only_line_neither_side_is_offered(distance, lines):
+    sides = Sides(Lane(np.linspace((40, 63), (52, 30), 20), -1, 0.95, kind="marking"), None)
+    assert len(one_lane_of(sides, {-1: -distance}, np.ones((64, 96), np.float32)).lines) == lines
+
+
 def test_a_lane_that_is_twice_its_neighbour_and_very_wide_is_halved_wherever_the_vehicle_is(detect):
     assert not detect(road((-1.8, 2.4, 4.5))).has_ego_lane
     assert detect(road((-1.4, 1.9, 3.5))).has_ego_lane

@@ -20,7 +20,7 @@ from perception_nodes.lanes.tracing import values_at
 
 MIN_SAFE_ROWS = 3
 MIN_EGO_SCORE = 0.5
-MIN_EGO_SCORE_BESIDE_RIM = 0.87
+MIN_EGO_SCORE_BESIDE_RIM = 0.9
 EGO_ON_RIM_AND_PAINT = 0.33, 0.44
 MIN_EGO_SHARE = 0.75  # The network must take this share of a row's cells for the ego lane.
 MIN_EGO_SHARE_IF_ONE = 0.45

@@ -22,8 +22,10 @@ MAX_USUAL_NEIGHBOUR_WIDTHS = 1.3
 MAX_CAMERA_HEIGHTS = 2.8
 MAX_LANE_CAMERA_HEIGHTS = 3.8  # Few cameras see a wider lane, so it is doubted even from its middle.
 DOUBLE_WIDTHS = 1.7, 2.4  # Such a lane is two if it is this many times as wide as its neighbour.
-MIN_EGO_IN_FAR_HALF = 0.88
-MIN_PAINT_CONFIDENCE = 0.7
+MIN_EGO_IN_FAR_HALF, MIN_EGO_UP_TO_GUESSED_LINE = 0.88, 0.98
+MIN_PAINT_CONFIDENCE = 0.8
+MAX_SHOULDER_CAMERA_HEIGHTS = 1.0
+MIN_ONLY_LINE_CAMERA_HEIGHTS = 0.25  # A vehicle that is nearer to a line stands astride it.
 MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
 
@@ -49,7 +51,7 @@ def _widest_neighbour(slopes: dict[int, float]) -> float:
 
 
 def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
-    """The same sides, or if they may hold two lanes, the vehicle's half."""
+    """The same sides, or if they may hold two lanes, the vehicle's half. No sides, if they may hold no lane at all."""
     grid = size_of(ego)
     distances = {side.position: side.position * slopes.get(side.position, np.nan) for side in sides.lines}
     # Between two edges no line is missing.
@@ -62,7 +64,8 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
         # The other line should be in view if much of the lane is clear of the border.
         is_ego = ego >= 0.5
         clear = is_ego[:, 0 if far > 0 else -1].sum() < MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
-        return Sides(None, None) if too_far or clear else sides
+        # Astride its only line, the vehicle may have the lane on either side.
+        return Sides(None, None) if too_far or clear or distances[far] < MIN_ONLY_LINE_CAMERA_HEIGHTS else sides
     lopsided = distances[far] / max(distances[near[0]], 1e-3)
     # Almost astride the line that has gone, the vehicle is near the middle of both lanes.
     width, (least, most) = sum(distances.values()), np.multiply(DOUBLE_WIDTHS, _widest_neighbour(slopes))
@@ -75,11 +78,17 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     middle, far_half = (
         np.column_stack([lane.left + share * lane.widths, lane.rows]) for share in (0.5, 0.5 + 0.2 * far)
     )
-    # A shoulder may lie between the lane and the road's edge, and the network may guess a faint line on it.
     near_side, far_side = (sides.left, sides.right)[::far]
-    to_edge = near_side.kind == "marking" and (far_side.kind == "edge" or far_side.confidence < MIN_PAINT_CONFIDENCE)
+    is_guessed = far_side.kind == "marking" and far_side.confidence < MIN_PAINT_CONFIDENCE
     # The far end may be hidden by traffic, and the near end by a bonnet.
-    unsure = np.percentile(values_at(ego, far_half), 60) < MIN_EGO_IN_FAR_HALF
+    far_ego = np.percentile(values_at(ego, far_half), 60)
+    # Close beside its only sure line, the vehicle may as well stand off the road.
+    hugs_line = lopsided >= MAX_LOPSIDED and distances[near[0]] < MAX_SHOULDER_CAMERA_HEIGHTS
+    if is_guessed and hugs_line and far_ego < MIN_EGO_UP_TO_GUESSED_LINE:
+        return Sides(None, None)
+    # A shoulder may lie between the lane and the road's edge, and the network may guess a faint line on it.
+    to_edge = near_side.kind == "marking" and (far_side.kind == "edge" or is_guessed)
+    unsure = far_ego < MIN_EGO_IN_FAR_HALF
     is_double = is_wide and least < width < most
     if not (unsure or is_double or (lopsided >= MAX_LOPSIDED and (too_far or to_edge))):
         return sides
