@@ -15,6 +15,7 @@ from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.polylines import rescale
 from perception_nodes.edges.depth import Depth
 from perception_nodes.edges.geometry import thin_gaps
+from perception_nodes.edges.spanning_wires import WIRE_CELLS
 from perception_nodes.edges.things import Layout
 
 COARSENESS = 3  # Directions are tried on a grid that is this many times coarser than the maps.
@@ -23,9 +24,7 @@ MIN_CLUTTER_NEARNESS = 0.22  # A wire shows only against the sky, so no other ba
 MIN_THING_NEARNESS = 0.31
 MIN_AIRBORNE_NEARNESS = 0.43  # Nothing tells how far a wire or an aircraft is, so it is taken to be quite near.
 CLOSING_SECONDS = 1.5  # A thing that would be reached this soon closes a way, however far it looks.
-WIRE_CELLS = 5
-MIN_SPANNING_WIRE_NEARNESS = 0.9
-_SPAN, _SAG = np.ones((1, 17), np.uint8), np.ones((5, 1), np.uint8)  # Such a wire stays within a box of these cells.
+MIN_SPANNING_WIRE_NEARNESS = 0.9  # It gets a wide berth from afar.
 LEVELS = 2.0 ** np.arange(-2.5, 2, 0.5)  # Berths are rounded to these multiples of the one that closes a way.
 COMFORT = 2.0  # A thing repels the heading as far as this many berths.
 CROWDING_COST = 0.9  # Radians of detour are worth this much, to avoid a thing that only just closes the way.
@@ -50,9 +49,7 @@ def berths_by_sight(layout: Layout, times_to_contact: list[float | None]) -> Mas
     nearness = np.maximum(np.exp(layout.nearness), ~layout.sky * np.float32(MIN_CLUTTER_NEARNESS))
     wires = thin_gaps(layout.sky, WIRE_CELLS)
     nearness[wires] = nearness[wires].clip(min=MIN_AIRBORNE_NEARNESS)
-    # A wire that runs across the way hardly grows before it is reached, so it gets a wide berth from afar.
-    across = cv2.morphologyEx(cv2.dilate(wires.view(np.uint8), _SAG), cv2.MORPH_OPEN, _SPAN).view(bool) & wires
-    nearness[across] = nearness[across].clip(min=MIN_SPANNING_WIRE_NEARNESS)
+    nearness[layout.spanning_wires] = nearness[layout.spanning_wires].clip(min=MIN_SPANNING_WIRE_NEARNESS)
     berths = nearness / np.float32(MAX_OPEN_NEARNESS)
     for thing, seconds in zip(layout.things, times_to_contact, strict=True):
         if not thing.backdrop:

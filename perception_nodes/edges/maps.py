@@ -12,6 +12,7 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.edges.depth import Depth
 from perception_nodes.edges.nearness import log_nearness
 from perception_nodes.edges.safe_area import Sky, has_context, small_things
+from perception_nodes.edges.spanning_wires import spanning_wires
 from perception_nodes.edges.things import Layout, find_things, near_first
 
 LIKELY = 0.5
@@ -63,4 +64,5 @@ class EdgeMaps:
         things = find_things(nearness, front, edges, self.solid | self.small, open_sky)
         unseen = located.unseen | frame.unseen.in_the_way(self.grid)
         things = near_first(things, depth, free_range)
-        return Layout(nearness, open_sky, self.ground > LIKELY, edges, unseen, things, depth)
+        wires = spanning_wires(frame.small, self.strength, open_sky)
+        return Layout(nearness, open_sky, self.ground > LIKELY, edges, wires, unseen, things, depth)

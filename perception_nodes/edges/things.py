@@ -56,6 +56,7 @@ class Layout(NamedTuple):
     sky: Mask
     ground: Mask
     edges: Mask
+    spanning_wires: Mask
     unseen: Mask
     things: list[Thing]
     depth: Depth | None
