@@ -203,6 +203,17 @@ def test_the_heading_leaves_a_wire_that_the_network_takes_for_far_a_wide_berth(l
     assert replace(FIELD, things=things).clearance(START, way) > RADIUS_METRES
 
 
+def test_the_heading_also_shuns_a_wire_that_shows_only_against_the_ground(look):
+    high, things = replace(CAMERA, position=np.array([0, 0, 4.0])), [wall(4, 9, -9, PAINT, 3.5, 3.55)]
+
+    def only_its_edges(maps):
+        broad = cv2.dilate(maps["strength"][0], np.ones((3, 3)))  # A network's ridges are wider than a label's.
+        return maps_of(view(FIELD, high)) | {"strength": broad[None]}
+
+    way = high.position + 6 * ray_of(look(things, high, change=only_its_edges, goal=(0, 0.12, 1))[0])
+    assert replace(FIELD, things=things).clearance(high.position, way) > RADIUS_METRES
+
+
 def test_a_goal_far_below_is_approached_on_its_own_bearing(look):
     high = replace(CAMERA, position=np.array([0, 0, 9.0]))
     ahead, left, _ = ray_of(look([], high, goal=(0.4, 6, 1), measured=True)[0])

@@ -127,5 +127,5 @@ def test_nearness_orders_real_depths_in_colour_and_in_grey(data):
 def test_time_to_contact_on_real_flights(data):
     figures = runpy.run_path(str(TOOL))["contact"](detector("edges"), data / "edges/approaches/drone.jsonl")
     print(figures)
-    assert np.divide(*figures["right"]) >= 0.48
+    assert np.divide(*figures["right"]) >= 0.55
     assert np.divide(*figures["warnings when played backwards"]) <= 0.05

@@ -26,6 +26,7 @@ MIN_BASELINE_SECONDS = 0.095  # In less time, things grow too little to measure.
 MAX_SECONDS_TO_CONTACT = 20.0
 # A closing rate is the inverse of the time to contact, so its unit is 1/s.
 MIN_RATE_ERROR = 0.03
+TIMING_ERROR = 0.15  # Stamps jitter, so the time between two pictures is wrong by about this share.
 RATE_DRIFT, SPEED_DRIFT = 0.05, 0.4  # In a second the rate may change by the first, plus the second share of itself.
 MAX_SURPRISE = 3.5  # Two estimates that are more standard deviations apart are not of the same thing.
 MEMORY_SECONDS = 0.5  # A thing that is missed for this long keeps its id.
@@ -52,7 +53,8 @@ class Approach:
         """Take in a growth: as the thing's own points show it, and as it would be if the thing stood still."""
         growth = own.joined(expected) if _agree(own, expected) else own
         rate = float(growth.value / max(0.5, 1 - growth.value / 2) / seconds)
-        seen = Estimate(rate, float(growth.variance) / seconds**2 + MIN_RATE_ERROR**2)
+        error = math.hypot(MIN_RATE_ERROR, TIMING_ERROR * self.rate.value)
+        seen = Estimate(rate, float(growth.variance) / seconds**2 + error**2)
         self.rate = self.rate.joined(seen) if _agree(self.rate, seen) else Estimate(rate, 4 * seen.variance)
 
     @property
