@@ -103,7 +103,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
         cv2.imwrite(str(frames / f"{number}.png"), scene("rail", time=number / 10)[0])
     model = tmp_path / "mine.onnx"
     command = "adapt", "rail", frames, "--steps", 1, "--out", model
-    update, trained_on = Trainer._update, []
+    update, trained_on = Trainer._descend, []
 
     def interrupt(self):
         raise KeyboardInterrupt
@@ -116,12 +116,12 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     monkeypatch.setattr(large_model, "WIDE_GRID", (20, 12))
     monkeypatch.setattr(trial, "PASTED", 6)
     monkeypatch.setattr(run, "export", export)
-    monkeypatch.setattr(Trainer, "_update", interrupt)
+    monkeypatch.setattr(Trainer, "_descend", interrupt)
     assert perception(*command)[0] == 130
     (work,) = tmp_path.glob("mine.onnx.*")
     shutil.copytree(work, tmp_path / "saved")
 
-    monkeypatch.setattr(Trainer, "_update", update)
+    monkeypatch.setattr(Trainer, "_descend", update)
     monkeypatch.setattr(adaptation, "TaughtDetector", None)  # The labels are there, and must not be made again.
     assert perception(*command) == (0, "")
     assert len(trained_on) == 6  # Two of the eight stretches are held out.
@@ -151,6 +151,13 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     assert model.read_text() == "an earlier model"
     assert len(biases) == 3
     assert (np.diff(biases) > 0.4).all()
+
+
+@pytest.mark.parametrize(("stops", "overruns", "objection"), [(8, 4, ""), (9, 3, "stops more"), (2, 5, "overruns")])
+def test_adapt_objects_to_more_stops_as_well_as_to_more_overruns(stops, overruns, objection):
+    outcome = adaptation.Outcome(*(trial.Counts(stops=s, pasted_overrun=o) for s, o in ((8, 4), (stops, overruns))))
+    assert objection in outcome.objection
+    assert bool(objection) == bool(outcome.objection)
 
 
 def test_the_obstacle_bias_raises_the_obstacle_score(task):

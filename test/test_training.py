@@ -89,7 +89,7 @@ def test_a_failed_run_leaves_the_old_model(tmp_path, perception, monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Trainer, "_update", interrupt)
+    monkeypatch.setattr(Trainer, "_descend", interrupt)
     assert perception("train", "lanes", "--steps", 2, "--batch", 2, "--out", model)[0] == 130
     assert model.read_bytes() == default_model("lanes").read_bytes()
     assert (tmp_path / "model.onnx.checkpoint").exists()

@@ -58,8 +58,8 @@ def run(options: Namespace) -> int:
         ("overruns of what the teacher sees", before.real_overrun, after.real_overrun, f"{before.frames} frames"),
     ):
         print(f"  {title:<36}{first:>6}{second:>8}   of {whole}")
-    if outcome.overruns_rose:
-        print("perception: overruns rose, so no model was written; try more --minutes or recordings", file=sys.stderr)
+    if objection := outcome.objection:
+        print(f"perception: {objection}, so no model was written; try more --minutes or recordings", file=sys.stderr)
         return 1
     print(f"model: {options.out}")
     return 0

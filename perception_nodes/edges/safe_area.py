@@ -79,8 +79,9 @@ def where_seen(score: Mask, unseen: Mask) -> Mask:
     if not unseen.any():
         return score
     count, patches = cv2.connectedComponents((score >= 0.5).view(np.uint8))
-    mistaken = np.bincount(patches[unseen].astype(int), minlength=count) > MAX_MISTAKEN_SHARE * score.size
-    return np.asarray(score * ~(unseen | mistaken.take(patches.astype(int))))
+    numbers = patches.astype(int)
+    mistaken = np.bincount(numbers[unseen], minlength=count) > MAX_MISTAKEN_SHARE * score.size
+    return np.asarray(score * ~(unseen | mistaken.take(numbers)))
 
 
 def set_back(free: Mask, margin_share: float) -> Mask:

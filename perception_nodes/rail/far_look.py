@@ -8,7 +8,7 @@ from perception_nodes.core.arrays import Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.polylines import rescale, x_at
-from perception_nodes.rail.safe_area import STOP_SHORT_GAUGES
+from perception_nodes.rail.safe_area import before_obstacle
 
 MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
@@ -54,10 +54,10 @@ class Window:
         """
         left, right = (rescale(side - (self.x, self.y), self.size, size_of(blocked)) for side in track.sides)
         seen = Corridor.of(left, right, len(blocked))
-        if not (nearest := np.flatnonzero(seen.across(blocked).any(axis=1))[:1]).size:
+        if not seen or (end := len(before_obstacle(seen, blocked))) == len(seen):
             return -np.inf
-        row = seen.rows[nearest] + (MISSED_LEGS_GAUGES + STOP_SHORT_GAUGES) * seen.widths[nearest]
-        return float(self.y + (row[0] + 1) * self.size[1] / len(blocked))
+        row = seen.rows[end] + MISSED_LEGS_GAUGES * seen.widths[end]
+        return float(self.y + (row + 1) * self.size[1] / len(blocked))
 
     @property
     def end(self) -> tuple[int, int]:

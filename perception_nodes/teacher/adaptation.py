@@ -42,6 +42,13 @@ class Outcome:
         before, after = self.before, self.after
         return after.pasted_overrun > before.pasted_overrun or after.real_overrun > before.real_overrun
 
+    @property
+    def objection(self) -> str:
+        """Why the new model is worse than the old one. It is empty if it is not."""
+        if self.overruns_rose:
+            return "overruns rose"
+        return "the new model stops more often" if self.after.stops > self.before.stops else ""
+
 
 @dataclass(frozen=True)
 class Adaptation:
@@ -52,7 +59,7 @@ class Adaptation:
     dino: str
 
     def run(self, schedule: Schedule, out: Path) -> Outcome:
-        """Write `out`, unless overruns rise. The same call resumes an interrupted run."""
+        """Write `out`, unless it would be worse. The same call resumes an interrupted run."""
         network, card = load_model(self.task, self.start)
         interests, digest = self._look()
         work = out.with_name(
@@ -82,7 +89,7 @@ class Adaptation:
                 adapted = work / "careful.onnx"
                 make_careful(self.task, work / "adapted.onnx", caution, adapted, data.samples(card, 0).pictures())
                 outcome = Outcome(before, self._try(adapted, work, photos))
-        if not outcome.overruns_rose:
+        if not outcome.objection:
             adapted.replace(out)
         shutil.rmtree(work)
         return outcome

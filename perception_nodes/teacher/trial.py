@@ -11,6 +11,7 @@ from perception_nodes.core.arrays import GROUND, OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import stand_something
+from perception_nodes.data.tallies import MIN_USEFUL_COVERAGE
 from perception_nodes.io.progress import progress
 from perception_nodes.tasks import AnyDetector
 
@@ -26,6 +27,7 @@ class Counts:
     empty: int = 0  # These frames have no safe area.
     clear: int = 0  # The teacher finds a safe area in these.
     false_stops: int = 0  # The model's covers less than half of that.
+    stops: int = 0  # These frames have a false stop, or no safe area.
     pasted: int = 0
     pasted_overrun: int = 0
     real_overrun: int = 0  # In these frames the safe area lies on something that the teacher sees standing.
@@ -51,9 +53,10 @@ def try_model(detector: AnyDetector, cases: list[Path], assets: Assets, way_metr
         counts.frames += 1
         counts.empty += not safe.any()
         counts.real_overrun += bool((safe & standing).any())
-        if clear.any():
-            counts.clear += 1
-            counts.false_stops += bool(safe[clear].mean() < 0.5)
+        is_false_stop = bool(clear.any() and safe[clear].mean() < MIN_USEFUL_COVERAGE)
+        counts.clear += bool(clear.any())
+        counts.false_stops += is_false_stop
+        counts.stops += is_false_stop or not safe.any()
         rows = np.flatnonzero(widths >= MIN_WAY_SHARE * image.shape[1])
         for row in rng.choice(rows, math.ceil(PASTED / len(cases))) if len(rows) else []:
             obstructed, space = image.copy(), np.full(clear.shape, GROUND, np.uint8)

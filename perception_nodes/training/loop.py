@@ -21,13 +21,12 @@ from tqdm import tqdm
 from perception_nodes.core.arrays import Array
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.files import replacing
-from perception_nodes.data.labels import L
 from perception_nodes.models.base import BaseNetwork, Batch
 from perception_nodes.models.torch_backend import open_device
 from perception_nodes.training import distributed
 from perception_nodes.training.acceleration import fold_norms, has_bfloat16, keep_freed_memory
 from perception_nodes.training.photometry import vary
-from perception_nodes.training.samples import Samples
+from perception_nodes.training.samples import Stream
 
 ENCODER_RATE = 0.4  # The encoder starts out trained, so it gets this share of the learning rate.
 WARM_UP = 0.03  # This is a share of the run.
@@ -95,7 +94,7 @@ class Trainer:
         steps = self.schedule.steps
         return self.step / steps if steps else self.seconds / (60 * self.schedule.minutes)
 
-    def run(self, samples: Samples[L]) -> None:
+    def run(self, samples: Stream) -> None:
         torch.backends.cudnn.benchmark = True
         keep_freed_memory()
         samples.seed += self.step  # A resumed run must not see the same samples again.
@@ -125,7 +124,8 @@ class Trainer:
                 loss = gradients(batch)
                 now = time.monotonic()
                 spent = distributed.agree([p.grad for p in self._learned if p.grad is not None], now - last)
-                self._update()
+                self._descend()
+                torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(0.002, 9 / (self.step + 10)))
                 self.step, self.seconds, last = self.step + 1, self.seconds + spent, now
                 if self.step % 10 == 0:
                     if not loss.isfinite():
@@ -169,13 +169,12 @@ class Trainer:
 
         return replay
 
-    def _update(self) -> None:
+    def _descend(self) -> None:
         progress = self.progress
         rate = self.schedule.rate * min(1, 0.02 + progress / WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * progress))
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["scale"]
         self.optimiser.step()
-        torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(0.002, 9 / (self.step + 10)))
 
     def save(self) -> None:
         if distributed.rank() > 0:

@@ -37,7 +37,13 @@ class Source(Generic[L]):
     share: float
 
 
-class Samples(IterableDataset[dict[str, Array]], Generic[L]):
+class Stream(IterableDataset[dict[str, Array]]):
+    """Samples without end. The same seed gives the same ones."""
+
+    seed: int
+
+
+class Samples(Stream, Generic[L]):
     working_width = 640
     uses_per_scene = 8  # Rendering costs several times what augmenting does.
 
