@@ -51,6 +51,13 @@ def test_an_obstacle_that_the_network_stops_seeing_blocks_until_it_is_gone():
     assert drive.is_open(0, road=160)
 
 
+def test_the_usual_ground_is_no_obstacle_after_a_stop_at_the_end_of_a_crossing():
+    drive = Drive()
+    assert all(drive.is_open(0, road=road) for road in [100] * 20 + [140])
+    assert not drive.is_open(0, blocked=True)
+    assert drive.is_open(0)
+
+
 @pytest.mark.parametrize(("stamp", "road", "reopens"), [(9.0, 100, False), (None, 100, True), (9.0, 40, True)])
 def test_a_pause_does_not_turn_a_beam_into_a_bonnet(stamp, road, reopens):
     drive = Drive()

@@ -1,7 +1,7 @@
 """Telling the vehicle's own bonnet from something that has arrived in front of it.
 
 In one picture, a beam across the foot looks like a bonnet: the way begins beyond it. But a bonnet has always been
-there. So the foot of each picture is compared with that of the last one in which the way was open.
+there. So the foot of each picture is compared with that of earlier ones in which the way was open.
 """
 
 import cv2
@@ -17,6 +17,7 @@ START_JITTER_SHARE = 0.03  # The place where a way begins varies by this much fr
 FOOT_SHARE = 0.1  # This much beyond the bonnet is right in front of the vehicle.
 LOOK_SIZE = 48, 64
 MIN_CHANGE_GREY_LEVELS = 10.0
+USUAL_SHARE = 0.05  # Each picture with an open way moves the usual look by this share.
 
 
 class Bonnet:
@@ -27,6 +28,7 @@ class Bonnet:
         self._last: Image | None = None
         self._open: Image | None = None
         self._blocked: Image | None = None
+        self._usual = np.zeros((*LOOK_SIZE[::-1], 3), np.float32)  # This is a running mean of those with an open way.
 
     def objection(self, frame: Frame, safe_area: Points, limit: Limit) -> Limit | None:
         """Why a safe area is not connected to the vehicle, or None if it is."""
@@ -43,6 +45,7 @@ class Bonnet:
             return Limit.amid("obstacle", near)
         if gap > self._max_share + START_JITTER_SHARE:
             return Limit.amid("no_way", near)
+        cv2.accumulateWeighted(look, self._usual, 1.0 if self._open is None else USUAL_SHARE)
         self._open, self._blocked, self._share = look, None, gap
         return None
 
@@ -57,9 +60,11 @@ class Bonnet:
         width, height = LOOK_SIZE
         top, bottom = (round(height * (1 - share)) for share in (max(gap, self._share + FOOT_SHARE), self._share))
         foot = np.s_[top:bottom, int(width * columns.min()) : int(width * columns.max()) + 1]
-        # A thin beam changes few rows, so the row that changed most counts.
-        if max(map(_change, look[foot], self._open[foot])) < MIN_CHANGE_GREY_LEVELS:
-            return False
+        # The last open way may have led over a crossing, so the usual ground is no change either.
+        for before in self._open, cv2.convertScaleAbs(self._usual):
+            # A thin beam changes few rows, so the row that changed most counts.
+            if max(map(_change, look[foot], before[foot])) < MIN_CHANGE_GREY_LEVELS:
+                return False
         still_there = self._blocked is not None and _change(look[foot], self._blocked[foot]) < MIN_CHANGE_GREY_LEVELS
         return still_there or gap > self._share + START_JITTER_SHARE
 
