@@ -1,4 +1,4 @@
-"""The last stage of training for lanes, rail and switches, which takes one CPU core.
+"""The last stage of training for lanes and switches, which takes one CPU core.
 
     python recipes/refine.py TASK PREPARED START.onnx OUT.onnx
 
@@ -14,16 +14,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-import harden_rail
 import numpy as np
 import train_lanes
 from muon import Muon
-from numpy.random import Generator
-from teach_rail import rendered_roads
 
-from perception_nodes.core.arrays import Array, Image
+from perception_nodes.core.arrays import Array
 from perception_nodes.core.labels import read_labels
-from perception_nodes.rail.labels import Label
+from perception_nodes.models.base import BaseNetwork
 from perception_nodes.rail.switch_reader import SWITCHES
 from perception_nodes.tasks import TASKS
 from perception_nodes.teacher.subjects import SUBJECTS
@@ -36,7 +33,6 @@ from perception_nodes.training.switch_samples import SwitchSamples
 MIRRORED_VECTORS = np.array([-1, 1, 1, -1], np.float16)[:, None, None]  # A lane's offset in x and its sine turn round.
 WARM_UP_STEPS = 200
 LEVEL_SHARE = 0.2  # After this share of the run, the rate falls evenly to nothing.
-ROAD_SHARE = 0.14  # This share of rail's rendered scenes are roads.
 
 
 @dataclass(frozen=True)
@@ -48,32 +44,20 @@ class Recipe:
     replays: int = 2  # A sample is shown this many times on average, since making one costs as much as a step does.
     pool: int = 2400  # Samples are drawn from this many of the latest.
     learned_share: float = 1.0  # The starting weights make up the rest.
-    cautions: tuple[float, float] | None = None  # The obstacle logit was raised by the first, and will be by the second.
+    caution: float = 0.0  # The obstacle logit is raised by this, but not while it learns.
 
 
-# The mixes and cautions are those that did best on validation frames.
+# The lanes' mix is the one that did best on validation frames.
 RECIPES = {
     "lanes": Recipe(
         {"tusimple": 18, "roads": 17, "culane": 8, "trails": 6, "streets": 3, "no_way": 3}
         | {"robot_lines": 11, "robot_drivable": 2, "robot_astray": 3},
         minutes=70,
         learned_share=0.6,
-        cautions=(train_lanes.CAUTION, train_lanes.CAUTION),
-    ),
-    "rail": Recipe(
-        {"nordland": 12, "winter": 3, "drives": 20, "far": 5, "tram": 5, "no_track": 6},
-        minutes=185,
-        cautions=(harden_rail.CAUTION, 0.1),
+        caution=train_lanes.CAUTION,
     ),
     SWITCHES: Recipe({"drives": 33, "winter": 4}, minutes=40, batch=64, radians=0.0015, replays=3, pool=64_000),
 }
-
-
-class RailSamples(FrameSamples[Label]):
-    def _render(self, rng: Generator, seed: int) -> tuple[Image, Label]:
-        if rng.random() < ROAD_SHARE:
-            return next(rendered_roads(self.assets, range(number := seed >> 8, number + 1)))
-        return super()._render(rng, seed)
 
 
 class Replays(Stream):
@@ -112,25 +96,25 @@ def samples_of(task: str, prepared: Path, size: tuple[int, int]) -> Samples[Any]
     shares, offline = RECIPES[task].shares, TASKS["rail" if task == SWITCHES else task].offline()
     real = [Source(read_labels(prepared / f"{name}.jsonl", offline.label_type), each) for name, each in shares.items()]
     common = [*real, Source([], 100 - sum(shares.values()))], prepared / "scenery", 0, size
-    if task == SWITCHES:
-        return SwitchSamples(*common)
-    return (RailSamples if task == "rail" else FrameSamples)(offline, *common)
+    return SwitchSamples(*common) if task == SWITCHES else FrameSamples(offline, *common)
+
+
+def raise_obstacle_score(task: str, network: BaseNetwork, logit: float) -> None:
+    if logit:
+        name, index = SUBJECTS[task].obstacle_bias
+        network.state_dict()[name][index] += logit
 
 
 def main(task: str, prepared: Path, start: Path, out: Path, minutes: float | None) -> None:
     recipe, (network, card), (first, _) = RECIPES[task], load_model(task, start), load_model(task, start)
-    if recipe.cautions:
-        bias, index = SUBJECTS[task].obstacle_bias
-        for each in network, first:
-            each.state_dict()[bias][index] -= recipe.cautions[0]
+    raise_obstacle_score(task, network, -recipe.caution)
     samples = samples_of(task, prepared, card.preprocessing.size)
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu", fine_tuning=True)
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
     trainer.run(Replays(samples, recipe))
+    raise_obstacle_score(task, trainer.average, recipe.caution)
     for mixed, learned in zip(first.parameters(), trainer.average.parameters(), strict=True):
         mixed.data.lerp_(learned.data, recipe.learned_share)
-    if recipe.cautions:
-        first.state_dict()[bias][index] += recipe.cautions[1]
     export(first, card, out, samples.pictures())
 
 

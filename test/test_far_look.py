@@ -18,13 +18,13 @@ class ColourReader:
     """Blue is track and red an obstacle. `shift` moves the track of every second look, in cells."""
 
     def __init__(self, card):
-        self.card, self.looks, self.shift = card, 0, 0
+        self.card, self.looks, self.shift, self.obstacle_score = card, 0, 0, np.float32(1)
 
     def __call__(self, image):
         reachable, _, red = cv2.split(cv2.resize(image, None, fx=0.5, fy=0.5) / np.float32(255))
         reachable, self.looks = np.roll(reachable, self.shift * (self.looks % 2), 1), self.looks + 1
         rails = cv2.morphologyEx(reachable, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8))
-        route = np.array([reachable, 0 * reachable, red > 0.9])
+        route = np.array([reachable, 0 * reachable, self.obstacle_score * (red > 0.9)])
         return {"classes": np.array([rails, reachable, 1 - reachable]), "route": route}
 
 
@@ -61,6 +61,14 @@ def test_a_better_camera_sees_farther(detector):
     assert is_simple(result.to_json()["safe_area"])
     assert (picture()[polygon_mask(result.safe_area, SIZE), 0] == 255).mean() > 0.98
     assert result.left_rail[-1, 1] <= result.safe_area[:, 1].min()
+
+
+@pytest.mark.parametrize(("row", "score", "stops"), [(470, 0.08, True), (470, 0.04, False), (540, 0.08, False)])
+def test_a_faint_obstacle_ends_only_what_the_second_look_adds(row, score, stops, detector):
+    image, faint = picture(), detector()
+    image[row - 6 : row, 992:998] = OBSTACLE
+    faint.backend.obstacle_score = np.float32(score)
+    assert (faint(image).safe_area[:, 1].min() > row) == stops
 
 
 @pytest.mark.parametrize("row", [470, 540])

@@ -129,3 +129,9 @@ def test_time_to_contact_on_real_flights(data):
     print(figures)
     assert np.divide(*figures["right"]) >= 0.55
     assert np.divide(*figures["warnings when played backwards"]) <= 0.05
+
+
+def test_cut_outs_on_real_track_are_seldom_overrun(data):
+    tool = runpy.run_path(str(TOOL.with_name("score_stops.py")))
+    make = tool["makers"](data / "cutouts/test")["cut-outs"]
+    assert np.mean(list(tool["overruns"](detector("rail"), [data / "rail/nordland/test.jsonl"], make))) <= 0.02

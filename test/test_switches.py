@@ -146,7 +146,7 @@ def test_a_doubtful_reading_must_hold_on_other_patches_that_show_blades(others, 
     assert least < left < most
 
 
-@pytest.mark.parametrize(("at_toe", "is_read"), [([0.3, 0, 0.7], False), ([0.7, 0, 0.3], True)])
+@pytest.mark.parametrize(("at_toe", "is_read"), [([0.65, 0, 0.35], False), ([0.8, 0, 0.2], True)])
 def test_blades_in_a_far_patch_count_only_if_the_toes_patch_shows_them_too(at_toe, is_read, monkeypatch):
     def classifier(gauge):
         return {"direction": np.array([1, 0, 0] if gauge < 60 else at_toe if gauge == 60 else NONE)}

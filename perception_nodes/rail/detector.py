@@ -13,7 +13,13 @@ from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
 from perception_nodes.core.obstacles import FOOT_SHARE, Obstacles
-from perception_nodes.rail.far_look import OBSTACLE_THRESHOLD_SHARE, far_window, joined, same_track
+from perception_nodes.rail.far_look import (
+    FAINT_THRESHOLD_SHARE,
+    OBSTACLE_THRESHOLD_SHARE,
+    far_window,
+    joined,
+    same_track,
+)
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
@@ -79,14 +85,18 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         unseen = window.cut_mask(frame.unseen.in_the_way(RailMaps.of(frame.outputs).grid), frame.size, maps.grid)
 
         def read(sighting: Sighting) -> str:
-            return "unknown" if sighting.passed else self._read(image, maps.grid, sighting)
+            too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
+            return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
         far = self._far.look(maps, unseen, window.size, frame.elapsed, read)
         if far and same_track(near.safe, track := window.into_frame(far.track)):
             safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
             cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
             if safe and safe.rows[-1] < seam:
-                return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
+                faint = maps.blocked >= FAINT_THRESHOLD_SHARE * self.settings.obstacle_threshold
+                sure = safe.until(safe.rows < window.stopping_row(safe[safe.rows < seam], faint))
+                cause = cause if len(sure) == len(safe) else "obstacle"
+                return Look(joined(near.track, track, seam), joined(near.safe, sure, seam), cause)
             if safe and cause == "obstacle":
                 return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
         beyond = near.safe.rows < window.stopping_row(near.track, maps.blocked >= self.settings.obstacle_threshold)

@@ -12,6 +12,7 @@ MIN_RAIL_SCORE = 0.33
 RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
+MIN_STOP_SHORT_ROWS = 4  # Far ahead the network may find a body and miss its legs, which span many metres of track.
 MIN_GAUGE_CELLS = 7.0
 MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
 RAIL_MARGIN_SHARE = 0.12  # A rail that is farther inside a track than this share of its width is none of its own.
@@ -38,7 +39,10 @@ def has_rails(track: Corridor, rails: Mask) -> bool:
 
 def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
     swept = track.widened(OVERHANG_GAUGES * track.widths + 1)
-    return track.until(swept.across(blocked).max(axis=1), STOP_SHORT_GAUGES)
+    stop = swept.across(blocked).max(axis=1)
+    if not stop.any():
+        return track
+    return track.until(stop, STOP_SHORT_GAUGES)[: max(0, int(stop.argmax()) - MIN_STOP_SHORT_ROWS)]
 
 
 def unless_approach_is_blocked(track: Corridor, blocked: Mask) -> Corridor:

@@ -12,6 +12,7 @@ SWITCHES = "switches"  # The classifier's model files name this as their task.
 LOOK_GAUGES = (1.25, 1.0, 1.6, 0.78, 2.0, 0.6)  # The maps tend to place the toe too far, so the first look is nearer.
 NO_BLADES = CLASSES.index("none")
 MAX_NO_BLADES_PROBABILITY = 0.02
+MIN_PROBABILITY_AT_TOE = 0.75
 DOUBTFUL_PROBABILITIES = 0.8, 0.99  # A direction that is this probable is checked on two more patches.
 CHECK_SCALES = 0.93, 1.07
 
@@ -41,9 +42,9 @@ class SwitchReader:
 
         readings: dict[float, Array] = {}
         for scale in dict.fromkeys(min(each, nearest) for each in LOOK_GAUGES):
-            # The toe's own patch reaches as far, so blades would show in it too. Guard rails can pass for them in a
-            # farther patch, which leaves out their square ends.
-            if scale < 1 and 1 in readings and readings[1][NO_BLADES] > 0.5:
+            # The toe's own patch reaches as far, so blades would show plainly in it too. Guard rails can pass for
+            # them in a farther patch, which leaves out their square ends.
+            if scale < 1 and 1 in readings and readings[1][:NO_BLADES].max() < MIN_PROBABILITY_AT_TOE:
                 continue
             readings[scale] = look(scale)
             if readings[scale][NO_BLADES] < MAX_NO_BLADES_PROBABILITY:
