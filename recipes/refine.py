@@ -94,8 +94,9 @@ class MuonTrainer(Trainer):
 
 def samples_of(task: str, prepared: Path, size: tuple[int, int]) -> Samples[Any]:
     shares, offline = RECIPES[task].shares, TASKS["rail" if task == SWITCHES else task].offline()
-    real = [Source(read_labels(prepared / f"{name}.jsonl", offline.label_type), each) for name, each in shares.items()]
-    common = [*real, Source([], 100 - sum(shares.values()))], prepared / "scenery", 0, size
+    sources: list[Source[Any]] = [Source([], 100 - sum(shares.values()))]
+    sources += [Source(read_labels(prepared / f"{name}.jsonl", offline.label_type), shares[name]) for name in shares]
+    common = sources, prepared / "scenery", 0, size
     return SwitchSamples(*common) if task == SWITCHES else FrameSamples(offline, *common)
 
 

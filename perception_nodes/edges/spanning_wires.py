@@ -20,4 +20,5 @@ def spanning_wires(image: Image, strength: Mask, sky: Mask) -> Mask:
     is_dark = cv2.dilate(darker, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2] >= MIN_DARKER_GREY_LEVELS
     is_edge = cv2.dilate(strength, _BOTH_BORDERS_PIXELS)[::2, ::2] >= MIN_STRENGTH
     thin: Mask = thin_gaps(sky, WIRE_CELLS) | (is_dark & is_edge)
-    return thin & cv2.morphologyEx(cv2.dilate(thin.view(np.uint8), _SAG), cv2.MORPH_OPEN, _SPAN).view(bool)
+    stretches = cv2.morphologyEx(cv2.dilate(thin.view(np.uint8), _SAG), cv2.MORPH_OPEN, _SPAN)
+    return np.asarray(thin & stretches.view(bool))
