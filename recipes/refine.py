@@ -20,7 +20,6 @@ from muon import Muon
 
 from perception_nodes.core.arrays import Array
 from perception_nodes.core.labels import read_labels
-from perception_nodes.models.base import BaseNetwork
 from perception_nodes.rail.switch_reader import SWITCHES
 from perception_nodes.tasks import TASKS
 from perception_nodes.teacher.subjects import SUBJECTS
@@ -100,20 +99,16 @@ def samples_of(task: str, prepared: Path, size: tuple[int, int]) -> Samples[Any]
     return SwitchSamples(*common) if task == SWITCHES else FrameSamples(offline, *common)
 
 
-def raise_obstacle_score(task: str, network: BaseNetwork, logit: float) -> None:
-    if logit:
-        name, index = SUBJECTS[task].obstacle_bias
-        network.state_dict()[name][index] += logit
-
-
 def main(task: str, prepared: Path, start: Path, out: Path, minutes: float | None) -> None:
     recipe, (network, card), (first, _) = RECIPES[task], load_model(task, start), load_model(task, start)
-    raise_obstacle_score(task, network, -recipe.caution)
+    if recipe.caution:
+        SUBJECTS[task].raise_obstacle_score(network, -recipe.caution)
     samples = samples_of(task, prepared, card.preprocessing.size)
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu", fine_tuning=True)
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
     trainer.run(Replays(samples, recipe))
-    raise_obstacle_score(task, trainer.average, recipe.caution)
+    if recipe.caution:
+        SUBJECTS[task].raise_obstacle_score(trainer.average, recipe.caution)
     for mixed, learned in zip(first.parameters(), trainer.average.parameters(), strict=True):
         mixed.data.lerp_(learned.data, recipe.learned_share)
     export(first, card, out, samples.pictures())

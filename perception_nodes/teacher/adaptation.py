@@ -130,8 +130,8 @@ class Adaptation:
 
 def make_careful(task: str, model: Path, caution: float, out: Path, pictures: Iterable[Image] | None = None) -> None:
     """Write a model whose obstacle score has `caution` added to its logit."""
-    (network, card), (name, index) = load_model(task, model), SUBJECTS[task].obstacle_bias
-    network.state_dict()[name][index] += caution
+    network, card = load_model(task, model)
+    SUBJECTS[task].raise_obstacle_score(network, caution)
     export(network, card, out, pictures)
 
 

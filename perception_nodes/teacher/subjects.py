@@ -41,6 +41,10 @@ class Subject(Generic[R]):
     obstacle_bias: tuple[str, int]  # This is the name and index of the bias behind the small network's obstacle score.
     on_ground: bool = True  # The way lies between lines on the ground.
 
+    def raise_obstacle_score(self, network: torch.nn.Module, logit: float) -> None:
+        name, index = self.obstacle_bias
+        network.state_dict()[name][index] += logit
+
 
 def _like(maps: Tensor, other: Tensor) -> Tensor:
     return functional.interpolate(maps, other.shape[2:], mode="bilinear")
