@@ -20,7 +20,7 @@ from perception_nodes.edges.things import Layout
 
 COARSENESS = 3  # Directions are tried on a grid that is this many times coarser than the maps.
 MAX_OPEN_NEARNESS = 0.6  # Without depth, a way is open if all on it has less than this share of the near nearness.
-MIN_CLUTTER_NEARNESS = 0.22  # A wire shows only against the sky, so no other background counts as farther than this.
+MIN_CLUTTER_NEARNESS = 0.22  # Most wires show only against the sky, so no other background counts as farther.
 MIN_THING_NEARNESS = 0.31
 MIN_AIRBORNE_NEARNESS = 0.43  # Nothing tells how far a wire or an aircraft is, so it is taken to be quite near.
 CLOSING_SECONDS = 1.5  # A thing that would be reached this soon closes a way, however far it looks.
