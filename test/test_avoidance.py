@@ -45,6 +45,11 @@ def maps_of(seen):
     return {"strength": np.float32(label.share[None] / 255), "space": space, **scene}
 
 
+def broadened(maps):
+    """A network's ridges are wider than a label's."""
+    return cv2.dilate(maps["strength"][0], np.ones((3, 3)))[None]
+
+
 @pytest.fixture
 def look():
     """Gives the result for some things in a field, and the exact view of them."""
@@ -111,6 +116,18 @@ def test_a_wire_and_an_aircraft_are_obstacles(look):
     result, seen = look([wall(6, 3, -1, PAINT, 3.5, 3.56), wall(40, -10, -11, PAINT, 12, 12.6)])
     assert len(result.obstacles) == 2
     assert min(best_iou(result, seen.ids == index) for index in (0, 1)) > 0.3
+
+
+def test_a_wire_before_a_wall_and_the_ground_is_one_obstacle(look):
+    high, behind = replace(CAMERA, position=np.array([0, 0, 4.0])), wall(14, 3, -2)
+
+    def only_its_edges(maps):
+        return maps_of(view(replace(FIELD, things=[behind]), high)) | {"strength": broadened(maps)}
+
+    result, seen = look([wall(4, 3, -3, PAINT, 3.5, 3.55), behind], high, change=only_its_edges)
+    assert len(result.obstacles) == 2
+    assert best_iou(result, seen.ids == 0) > 0.25
+    assert best_iou(result, seen.ids == 1) > 0.75
 
 
 @pytest.mark.parametrize("roll", [0, 30])
@@ -207,8 +224,7 @@ def test_the_heading_also_shuns_a_wire_that_shows_only_against_the_ground(look):
     high, things = replace(CAMERA, position=np.array([0, 0, 4.0])), [wall(4, 9, -9, PAINT, 3.5, 3.55)]
 
     def only_its_edges(maps):
-        broad = cv2.dilate(maps["strength"][0], np.ones((3, 3)))  # A network's ridges are wider than a label's.
-        return maps_of(view(FIELD, high)) | {"strength": broad[None]}
+        return maps_of(view(FIELD, high)) | {"strength": broadened(maps)}
 
     way = high.position + 6 * ray_of(look(things, high, change=only_its_edges, goal=(0, 0.12, 1))[0])
     assert replace(FIELD, things=things).clearance(high.position, way) > RADIUS_METRES

@@ -14,8 +14,6 @@ from perception_nodes.core.camera import Lens
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.polylines import rescale
 from perception_nodes.edges.depth import Depth
-from perception_nodes.edges.geometry import thin_gaps
-from perception_nodes.edges.spanning_wires import WIRE_CELLS
 from perception_nodes.edges.things import Layout
 
 COARSENESS = 3  # Directions are tried on a grid that is this many times coarser than the maps.
@@ -47,8 +45,7 @@ def checked_goal(goal: ArrayLike) -> Array:
 def berths_by_sight(layout: Layout, times_to_contact: list[float | None]) -> Mask:
     """Each cell's berth, in units of the one that closes a way. There is a time for each of the layout's things."""
     nearness = np.maximum(np.exp(layout.nearness), ~layout.sky * np.float32(MIN_CLUTTER_NEARNESS))
-    wires = thin_gaps(layout.sky, WIRE_CELLS)
-    nearness[wires] = nearness[wires].clip(min=MIN_AIRBORNE_NEARNESS)
+    nearness[layout.sky_gaps] = nearness[layout.sky_gaps].clip(min=MIN_AIRBORNE_NEARNESS)
     nearness[layout.spanning_wires] = nearness[layout.spanning_wires].clip(min=MIN_SPANNING_WIRE_NEARNESS)
     berths = nearness / np.float32(MAX_OPEN_NEARNESS)
     for thing, seconds in zip(layout.things, times_to_contact, strict=True):

@@ -10,13 +10,15 @@ import numpy as np
 from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY, Mask, Size, size_of
 from perception_nodes.core.detector import Frame
 from perception_nodes.edges.depth import Depth
+from perception_nodes.edges.geometry import thin_gaps
 from perception_nodes.edges.nearness import log_nearness
 from perception_nodes.edges.safe_area import Sky, has_context, small_things
-from perception_nodes.edges.spanning_wires import spanning_wires
+from perception_nodes.edges.spanning_wires import spanning_wires, with_wires
 from perception_nodes.edges.things import Layout, find_things, near_first
 
 LIKELY = 0.5
 MIN_EDGE_STRENGTH = 40  # This is of 255, and low, so that an outline has few gaps.
+WIRE_CELLS = 5  # Against the sky, a wire is thinner than this.
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,9 @@ class EdgeMaps:
         nearness = log_nearness(frame.outputs["nearness"][0], open_sky)
         front = cv2.resize(frame.outputs["front"][0], self.grid) >= LIKELY
         edges = cv2.dilate(self.strength, np.ones((3, 3), np.uint8))[::2, ::2] > MIN_EDGE_STRENGTH
-        things = find_things(nearness, front, edges, self.solid | self.small, open_sky)
+        sky_gaps = thin_gaps(open_sky, WIRE_CELLS)
+        wires = spanning_wires(frame.small, self.strength, sky_gaps)
+        things = with_wires(find_things(nearness, front, edges, self.solid | self.small, open_sky, sky_gaps), wires)
         unseen = located.unseen | frame.unseen.in_the_way(self.grid)
         things = near_first(things, depth, free_range)
-        wires = spanning_wires(frame.small, self.strength, open_sky)
-        return Layout(nearness, open_sky, self.ground > LIKELY, edges, wires, unseen, things, depth)
+        return Layout(nearness, open_sky, sky_gaps, self.ground > LIKELY, edges, wires, unseen, things, depth)

@@ -9,7 +9,6 @@ import numpy as np
 from perception_nodes.core.arrays import Array, Mask, Points, size_of
 from perception_nodes.core.polylines import densify, rescale
 from perception_nodes.edges.depth import Depth
-from perception_nodes.edges.geometry import thin_gaps
 from perception_nodes.edges.nearness import SKY_LOG_NEARNESS
 
 MAX_OBSTACLES = 64
@@ -54,6 +53,7 @@ class Layout(NamedTuple):
 
     nearness: Mask  # This is the logarithm.
     sky: Mask
+    sky_gaps: Mask  # These cells have sky close by on both sides, as a wire does.
     ground: Mask
     edges: Mask
     spanning_wires: Mask
@@ -82,10 +82,10 @@ def numbered(things: list[Thing], like: Mask) -> Mask:
     return numbers
 
 
-def dividing_edges(nearness: Mask, edges: Mask, sky: Mask) -> Mask:
+def dividing_edges(nearness: Mask, edges: Mask, sky_gaps: Mask) -> Mask:
     """The far side of each edge at which one thing hides another. A wire in the sky is all edge, and stays whole."""
     hidden = cv2.dilate(nearness, np.ones((STEP_CELLS, STEP_CELLS), np.uint8)) - nearness > MIN_DIVIDING_STEP
-    return np.asarray(edges & hidden & ~thin_gaps(sky, STEP_CELLS))
+    return np.asarray(edges & hidden & ~sky_gaps)
 
 
 def _box_with_margin(part: Thing) -> tuple[slice, slice]:
@@ -147,11 +147,11 @@ def uprights(nearness: Mask, front: Mask, surfaces: Mask) -> list[Thing]:
     return found
 
 
-def find_things(nearness: Mask, front: Mask, edges: Mask, standing: Mask, sky: Mask) -> list[Thing]:
+def find_things(nearness: Mask, front: Mask, edges: Mask, standing: Mask, sky: Mask, sky_gaps: Mask) -> list[Thing]:
     """The largest first."""
     front = front & ~sky
     things = uprights(nearness, front, standing & ~edges)
-    taken = dividing_edges(nearness, edges, sky) | (numbered(things, nearness) > 0)
+    taken = dividing_edges(nearness, edges, sky_gaps) | (numbered(things, nearness) > 0)
     # A gap of one cell parts what is in front from what it stands before.
     candidates = parts((front | (standing & ~_grown(front, 1))) & ~taken, MIN_CELLS_IN_SKY)
     # Sloping ground is as near as the mean around it. What lies just beyond a step is farther.
