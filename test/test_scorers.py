@@ -3,6 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE
 from perception_nodes.core.corridor import Corridor
@@ -64,6 +67,23 @@ def test_a_doubled_edge_matches_once():
     truth[100, :], found[99, :], found[102, :], found[200, :10] = True, True, True, True
     assert Matcher([truth]).counts(found).tolist() == [400, 400, 400, 810]
     assert Matcher([truth]).counts(np.zeros_like(found)).tolist() == [0, 400, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_most_pixels_are_matched_and_then_the_nearest(seed):
+    rng, maps = np.random.default_rng(seed), np.zeros((2, 300, 400), bool)
+    maps[:, :20, :30] = rng.random((2, 20, 30)) < rng.uniform(0.02, 0.2, (2, 1, 1))
+    distances = cdist(*(np.argwhere(each) for each in maps))
+    costs = np.where(distances <= 3.75, np.round(100 * distances), 1e7)
+
+    def least(costs):
+        chosen = costs[linear_sum_assignment(costs)]
+        return (chosen < 1e7).sum(), chosen[chosen < 1e7].sum()
+
+    matcher = Matcher([maps[1], maps[1]])
+    matched = matcher._match(cKDTree(np.argwhere(maps[0])), matcher._trees[0])
+    assert least(costs[matched]) == least(costs)
+    assert len(matched) == least(costs)[0]
 
 
 def test_a_safe_area_through_an_obstacle_is_marked_down():

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import maximum_flow, min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow, min_weight_full_bipartite_matching
 from scipy.spatial import cKDTree
 
 from perception_nodes.core.arrays import Array, Mask
@@ -25,45 +25,47 @@ class Matcher:
     def counts(self, edges: Mask) -> Array:
         """Labelled pixels matched and in all, then found pixels that match any annotator and in all."""
         found = _tree(edges)
-        if len(self._trees) == 1:
-            recalled = right = self._count_matches(found, self._trees[0])
-        else:
-            matched = np.concatenate([self._match(found, truth) for truth in self._trees])
-            recalled, right = len(matched), len(np.unique(matched))
-        return np.array([recalled, sum(truth.n for truth in self._trees), right, found.n], np.float64)
-
-    def _count_matches(self, found: cKDTree, truth: cKDTree) -> int:
-        """With one annotator it does not matter which pixels get a partner, and a flow counts them much sooner.
-
-        It runs from a source to each found pixel, on to those in reach, and from each labelled pixel to a sink.
-        """
-        pairs = found.sparse_distance_matrix(truth, self._radius, output_type="ndarray")
-        ours, theirs = np.arange(found.n), found.n + np.arange(truth.n)
-        source, sink = found.n + truth.n, found.n + truth.n + 1
-        starts = np.concatenate([np.full(found.n, source), pairs["i"], theirs])
-        ends = np.concatenate([ours, theirs[pairs["j"]], np.full(truth.n, sink)])
-        graph = csr_matrix((np.ones(len(starts), np.int32), (starts, ends)), (sink + 1, sink + 1))
-        return int(maximum_flow(graph, source, sink, method="dinic").flow_value)
+        matched = np.concatenate([self._match(found, truth) for truth in self._trees])
+        labelled = sum(truth.n for truth in self._trees)
+        return np.array([len(matched), labelled, len(np.unique(matched)), found.n], np.float64)
 
     def _match(self, found: cKDTree, truth: cKDTree) -> Array:
-        """The indices of the found pixels that get a partner."""
+        """The indices of the found pixels that get a partner. As many as possible do, and then the nearest."""
         pairs = found.sparse_distance_matrix(truth, self._radius, output_type="ndarray")
-        if not len(pairs):
-            return np.zeros(0, int)
-        candidates, ours = np.unique(pairs["i"], return_inverse=True)
-        theirs = np.unique(pairs["j"], return_inverse=True)[1]
-        ours_are_rows = ours.max() <= theirs.max()
-        rows, columns = (ours, theirs) if ours_are_rows else (theirs, ours)
-        height, width = rows.max() + 1, columns.max() + 1
-        # Each row gets a spare column of its own, so that a full matching exists. Costs are whole
-        # numbers, which the solver needs in order to be quick, and above zero, which means no link.
-        spare = np.arange(height)
-        costs = np.concatenate(
-            [np.round(100 * pairs["v"]), np.full(height, round(100 * UNMATCHED_COST * self._radius))]
-        )
-        graph = csr_matrix((costs + 1, (np.concatenate([rows, spare]), np.concatenate([columns, width + spare]))))
-        rows, columns = min_weight_full_bipartite_matching(graph)
-        return np.asarray(candidates[(rows if ours_are_rows else columns)[columns < width]])
+        matched, contested = _most_partners(pairs, found.n, truth.n)
+        # With one annotator it does not matter which pixels get a partner.
+        if len(self._trees) == 1 or not len(open_pairs := pairs[contested[pairs["i"]]]):
+            return matched
+        return np.concatenate([matched[~contested[matched]], _nearest_partners(open_pairs, self._radius)])
+
+
+def _most_partners(pairs: Array, found: int, labelled: int) -> tuple[Array, Mask]:
+    """The found pixels of one largest matching, and whether some other largest matching leaves each one out.
+
+    A flow runs from a source to each found pixel, on to those in reach, and from each labelled pixel to a sink. The
+    contested pixels are those that the source still reaches afterwards (Dulmage and Mendelsohn, 1958).
+    """
+    ours, theirs = np.arange(found), found + np.arange(labelled)
+    source, sink = found + labelled, found + labelled + 1
+    starts = np.concatenate([np.full(found, source), pairs["i"], theirs])
+    ends = np.concatenate([ours, theirs[pairs["j"]], np.full(labelled, sink)])
+    graph = csr_matrix((np.ones(len(starts), np.int32), (starts, ends)), (sink + 1, sink + 1))
+    flow, contested = maximum_flow(graph, source, sink, method="dinic").flow, np.zeros(sink + 1, bool)
+    contested[breadth_first_order(graph - flow, source, return_predecessors=False)] = True
+    return np.flatnonzero(flow[[source]].toarray()), contested[:found]
+
+
+def _nearest_partners(pairs: Array, radius: float) -> Array:
+    """The found pixels that serve all the labelled ones at the least distance in all."""
+    candidates, columns = np.unique(pairs["i"], return_inverse=True)
+    labelled, rows = np.unique(pairs["j"], return_inverse=True)
+    # The solver first looks for any full matching, which a spare column for each row makes quick. Costs are whole
+    # numbers, which it also needs in order to be quick, and above zero, which means no link.
+    spare = np.arange(len(labelled))
+    costs = np.round(100 * np.concatenate([pairs["v"], np.full(len(spare), UNMATCHED_COST * radius)])) + 1
+    graph = csr_matrix((costs, (np.concatenate([rows, spare]), np.concatenate([columns, len(candidates) + spare]))))
+    chosen = min_weight_full_bipartite_matching(graph)[1]
+    return np.asarray(candidates[chosen[chosen < len(candidates)]])
 
 
 def _removable(turn: int) -> Array:
