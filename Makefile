@@ -7,20 +7,24 @@ INSTALL := tools/quietly.sh .venv/pip.log $(BIN)/pip install
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH
 unexport RMW_IMPLEMENTATION ROS_DISTRO ROS_VERSION ROS_PYTHON_VERSION
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint pytest
 
 setup: .venv/.messages
 
 demo: setup
 	@$(BIN)/perception demo --out out/demo
 
-test: lint
+# The type checker gets the time that tests spend waiting for nodes.
+test: .venv/.dev
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	nice -n 19 $(BIN)/mypy
 
 .venv/.runtime: pyproject.toml tools/requirements-ros.txt
 	@test "$$(uname -sm)" = "Linux x86_64" || { echo "This needs Linux on x86-64, the only machine for which PyPI has" \
@@ -29,7 +33,7 @@ lint: .venv/.dev
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --upgrade 'pip>=23.1'
 	@$(INSTALL) --requirement tools/requirements-ros.txt
-	@$(INSTALL) --editable .
+	@$(INSTALL) --no-compile --editable .
 	@touch $@
 
 .venv/.messages: .venv/.runtime CMakeLists.txt package.xml $(wildcard msg/*.msg) tools/build_messages.sh
@@ -38,6 +42,5 @@ lint: .venv/.dev
 	@touch $@
 
 .venv/.dev: tools/requirements-dev.txt | .venv/.messages
-	$(INSTALL) --no-compile --requirement tools/requirements-dev.txt
-	$(INSTALL) --editable '.[teacher]'
+	$(INSTALL) --no-compile --requirement tools/requirements-dev.txt --editable '.[teacher]'
 	touch $@
