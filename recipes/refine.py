@@ -1,8 +1,9 @@
-"""The last stage of training for lanes and switches, which takes one CPU core.
+"""The last stage of training for lanes, edges and switches, which takes one CPU core.
 
-    python recipes/refine.py TASK PREPARED START.onnx OUT.onnx
+    python recipes/refine.py TASK DATA PREPARED START.onnx OUT.onnx
 
-PREPARED holds the task's label files and a folder `scenery`. The same command resumes a run.
+PREPARED holds the task's label files and a folder `scenery`, and the teacher's answers are kept there. The same command
+resumes a run.
 """
 
 import argparse
@@ -14,11 +15,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import edge_samples
 import numpy as np
 import train_lanes
+from distillation import Pupil
 from muon import Muon
 
-from perception_nodes.core.arrays import Array
+from perception_nodes.core.arrays import Array, Size
 from perception_nodes.core.labels import read_labels
 from perception_nodes.rail.switch_reader import SWITCHES
 from perception_nodes.tasks import TASKS
@@ -32,6 +35,7 @@ from perception_nodes.training.switch_samples import SwitchSamples
 MIRRORED_VECTORS = np.array([-1, 1, 1, -1], np.float16)[:, None, None]  # A lane's offset in x and its sine turn round.
 WARM_UP_STEPS = 200
 LEVEL_SHARE = 0.2  # After this share of the run, the rate falls evenly to nothing.
+EDGE_LOGIT_SHIFT = -0.43  # This run strengthens all edges, and the detector's thresholds expect them as they were.
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Recipe:
     pool: int = 2400  # Samples are drawn from this many of the latest.
     learned_share: float = 1.0  # The starting weights make up the rest.
     caution: float = 0.0  # The obstacle logit is raised by this, but not while it learns.
+    feature_cost: float = 0.0  # This weighs the loss of telling the teacher's features.
+    size: Size | None = None  # Samples have the size of the network's input, unless this is set.
 
 
 # The lanes' mix is the one that did best on validation frames.
@@ -54,6 +60,9 @@ RECIPES = {
         minutes=70,
         learned_share=0.6,
         caution=train_lanes.CAUTION,
+    ),
+    "edges": Recipe(
+        {}, minutes=95, batch=10, radians=0.0006, replays=1, learned_share=0.7, feature_cost=2.0, size=(416, 288)
     ),
     SWITCHES: Recipe({"drives": 33, "winter": 4}, minutes=40, batch=64, radians=0.0015, replays=3, pool=64_000),
 }
@@ -91,7 +100,9 @@ class MuonTrainer(Trainer):
         self._muon.step(self.schedule.rate * share)
 
 
-def samples_of(task: str, prepared: Path, size: tuple[int, int]) -> Samples[Any]:
+def samples_of(task: str, data: Path, prepared: Path, size: Size) -> Samples[Any]:
+    if task == "edges":
+        return edge_samples.samples(data, prepared, size)
     shares, offline = RECIPES[task].shares, TASKS["rail" if task == SWITCHES else task].offline()
     sources: list[Source[Any]] = [Source([], 100 - sum(shares.values()))]
     sources += [Source(read_labels(prepared / f"{name}.jsonl", offline.label_type), shares[name]) for name in shares]
@@ -99,25 +110,29 @@ def samples_of(task: str, prepared: Path, size: tuple[int, int]) -> Samples[Any]
     return SwitchSamples(*common) if task == SWITCHES else FrameSamples(offline, *common)
 
 
-def main(task: str, prepared: Path, start: Path, out: Path, minutes: float | None) -> None:
+def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes: float | None) -> None:
     recipe, (network, card), (first, _) = RECIPES[task], load_model(task, start), load_model(task, start)
     if recipe.caution:
         SUBJECTS[task].raise_obstacle_score(network, -recipe.caution)
-    samples = samples_of(task, prepared, card.preprocessing.size)
+    samples = samples_of(task, data, prepared, recipe.size or card.preprocessing.size)
+    pupil = Pupil(network, recipe.feature_cost) if recipe.feature_cost else network
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu", fine_tuning=True)
-    trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
+    trainer = MuonTrainer(pupil, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
     trainer.run(Replays(samples, recipe))
+    average = trainer.average.network if isinstance(trainer.average, Pupil) else trainer.average
     if recipe.caution:
-        SUBJECTS[task].raise_obstacle_score(trainer.average, recipe.caution)
-    for mixed, learned in zip(first.parameters(), trainer.average.parameters(), strict=True):
+        SUBJECTS[task].raise_obstacle_score(average, recipe.caution)
+    for mixed, learned in zip(first.parameters(), average.parameters(), strict=True):
         mixed.data.lerp_(learned.data, recipe.learned_share)
+    if task == "edges":
+        first.state_dict()["head.bias"][:4] += EDGE_LOGIT_SHIFT
     export(first, card, out, samples.pictures())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=RECIPES)
-    for argument in ("prepared", "start", "out"):
+    for argument in ("data", "prepared", "start", "out"):
         parser.add_argument(argument, type=Path)
     parser.add_argument("--minutes", type=float)
     main(**vars(parser.parse_args()))

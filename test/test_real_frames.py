@@ -74,7 +74,7 @@ def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
     print({draw.__name__: (int(sum(found)), len(found)) for draw, found in overlaps.items()})
     for found in overlaps.values():
         assert len(found) > 100
-        assert np.mean(found) <= 0.02
+        assert np.mean(found) <= 0.01
 
 
 def test_indoors_nothing_is_safe_and_the_poles_are_outlined(data):

@@ -20,7 +20,7 @@ RENDERED = {
 }
 REAL = {
     "edges/bsds500": {"ods": 0.76, "mask_f": 0.75},
-    "edges/camvid": {"outline_iou": 0.76, "safe_precision": 0.997, "safe_coverage": 0.41},
+    "edges/camvid": {"outline_iou": 0.76, "safe_precision": 0.997, "safe_coverage": 0.43},
     "edges/horizon_uav": {"safe_precision": 0.997, "safe_coverage": 0.84},
     "edges/wires": {"mask_recall": 0.94},
     "lanes/tusimple": {"accuracy": 0.94, "mask_iou": 0.5, "safe_precision": 0.93, "safe_coverage": 0.85},

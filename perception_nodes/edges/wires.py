@@ -14,11 +14,12 @@ from perception_nodes.edges.safe_area import Sky
 WIRE_CELLS = np.ones((7, 7), np.uint8)  # A wire is thinner than this, with its blur.
 MIN_SKY_SCORE_AT_WIRE, MIN_SCORE_DIP = 0.9, 0.07
 MIN_GREY_LEVELS_ON_SKY, MIN_GREY_LEVELS_ON_LAND = 8, 25
-MIN_CELLS_ON_SKY, MIN_CELLS_ON_LAND, MAX_GAP_CELLS = 20, 36, 4
-MIN_STRENGTH_ON_LAND = 170  # This is of 255.
-SEARCHED_LAND_CELLS = 50  # Land that is farther than this from the sky is not searched.
+MIN_CELLS_ON_SKY, MIN_CELLS_ON_LAND, MAX_GAP_CELLS = 20, 48, 4
+MIN_STRENGTH_ON_LAND = 130  # This is of 255.
+SEARCHED_LAND_CELLS = 70  # Land that is farther than this from the sky is not searched.
 SKYLINE_CELLS = 6  # A stretch that ends this near to the sky has reached it.
-REACH_LENGTHS, SPREAD_RADIANS = 5.0, 0.06  # A stretch goes on this far, and widens as it may sag.
+REACH_LENGTHS = 5.0  # A stretch goes on this far.
+RISE_RADIANS, FALL_RADIANS = 0.18, 0.07  # It widens too, and most upwards: a sagging wire lies above its tangent.
 
 
 def continued_wires(sky: Sky, strength: Mask) -> Mask:
@@ -26,10 +27,9 @@ def continued_wires(sky: Sky, strength: Mask) -> Mask:
     wires = np.zeros(sky.score.shape, np.uint8)
     for start, end in (*_on_sky(sky), *_rising_from_land(sky, strength)):
         onward = REACH_LENGTHS * (end - start)
-        aside = SPREAD_RADIANS * onward[::-1] * (1, -1)
-        cv2.fillPoly(
-            wires, [np.round([start, end, end + onward + aside, end + onward - aside, end]).astype(np.int32)], 1
-        )
+        upward = onward[::-1] * (1, -1) * np.copysign(1, onward[0])
+        wedge = [start, end, end + onward + RISE_RADIANS * upward, end + onward - FALL_RADIANS * upward, end]
+        cv2.fillPoly(wires, [np.round(wedge).astype(np.int32)], 1)
     return wires.view(bool)
 
 

@@ -20,6 +20,7 @@ from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.labels import LabelledFrame
 from perception_nodes.data.labels import L
 from perception_nodes.data.synthetic.assets import Assets
+from perception_nodes.data.warp import AffineWarp
 from perception_nodes.task import Offline
 from perception_nodes.training.augment import random_warp, shrink
 from perception_nodes.training.photometry import vary
@@ -108,9 +109,12 @@ class FrameSamples(Samples[L]):
 
     def _augment(self, rng: Generator, image: Image, label: L, real: bool) -> Iterator[dict[str, Array]]:
         warp = random_warp(rng, size_of(image), replace(self.task.warps, size=self.size))
+        yield self._sample(rng, image, label, warp, real)
+
+    def _sample(self, rng: Generator, image: Image, label: L, warp: AffineWarp, real: bool) -> dict[str, Array]:
         valid = warp.classes(np.ones(image.shape[:2], np.uint8), 0).view(bool)
         image, label = warp.image(image, (int(rng.integers(160)),) * 3), label.warped(warp)
         self.task.augment(rng, self.assets, image, label)
         targets = self.task.targets(label, valid)
         # Half precision is plenty for targets, and halves what workers pass to the trainer.
-        yield {"image": image} | {k: v if v.dtype == np.uint8 else v.astype(np.float16) for k, v in targets.items()}
+        return {"image": image} | {k: v if v.dtype == np.uint8 else v.astype(np.float16) for k, v in targets.items()}
