@@ -37,7 +37,7 @@ class FeatureSamples(FrameSamples[Any]):
         sample, (columns, rows) = super()._sample(rng, image, label, warp, real), np.divmod(warp.size, STRIDE)[0]
         features, weight = np.zeros((WIDTH, rows, columns), np.int8), np.zeros((rows, columns), np.uint8)
         if real:
-            centres = STRIDE * np.dstack(np.mgrid[:rows, :columns][::-1]) + (STRIDE - 1) / 2
+            centres = STRIDE * np.indices((columns, rows)).T + (STRIDE - 1) / 2
             sources = AffineWarp(cv2.invertAffineTransform(warp.matrix), size_of(image)).points(centres)
             places = torch.tensor(2 * (sources + 0.5) / size_of(image) - 1, dtype=torch.float32)
             kept = torch.tensor(answer(image, self.answers).features).float()

@@ -115,7 +115,7 @@ def still_life(rng: Generator, seed: int, assets: Assets) -> View:
     camera = Camera(position, rng.normal(0, 0.25), (width, above + height), field_of_view, rng.uniform(0.05, 0.4))
     seen = View(*(values[above:] for values in view(hall(seed, assets), camera)))
     floor = np.argwhere(seen.ids == GROUND_ID)
-    feet = floor[rng.integers(len(floor), size=rng.integers(3, 12))] if len(floor) else []
+    feet = floor[rng.integers(len(floor), size=rng.integers(3, 12))] if len(floor) else floor
     for number, (y, x, depth) in enumerate([(y, x, seen.depth[y, x]) for y, x in feet], FIRST_CUTOUT_ID):
         layer, tall = seen.image.copy(), rng.uniform(0.12, 0.8) * height
         covered = paste(layer, assets.cutout(rng, "things"), (x, y), tall) & (depth <= seen.depth)
