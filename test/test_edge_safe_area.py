@@ -46,6 +46,13 @@ def test_open_sky_is_safe_but_for_a_margin(safe):
     assert not found[SKYLINE - 2 :].any()
 
 
+def test_a_dark_cover_with_a_soft_rim_is_no_sky(safe):
+    shaded = np.uint8(picture() * np.clip(np.arange(WIDTH) / 80 - 1, 0.2, 1)[:, None])
+    found = safe(open_sky(), image=shaded)
+    assert not found[:, :48].any()
+    assert found[1 : SKYLINE - 3, 90:].all()
+
+
 def test_nothing_but_sky_may_be_a_wall(safe):
     assert not safe(np.ones_like(open_sky())).any()
 

@@ -63,7 +63,7 @@ def test_lanes_hold_up_with_another_camera(data):
 
 def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
     rng, overlaps = np.random.default_rng(0), {augmentation.wires: [], augmentation.aircraft: []}
-    for frame in labelled_frames("edges", data / "edges/horizon_uav/test.jsonl"):
+    for frame in 2 * labelled_frames("edges", data / "edges/horizon_uav/test.jsonl"):
         for draw, found in overlaps.items():
             image, label = frame.load()
             sky = label.space == SKY

@@ -22,6 +22,7 @@ from perception_nodes.edges.maps import EdgeMaps
 from perception_nodes.edges.result import EdgeResult, Obstacle
 from perception_nodes.edges.safe_area import (
     beyond_range,
+    bright_enough,
     doubting_thin_things,
     has_context,
     safe_opening,
@@ -150,7 +151,8 @@ class EdgeDetector(Detector[Settings, EdgeResult]):
         """How surely each cell is free, and the depth readings that can be trusted."""
         settings, sky = self.settings, maps.sky
         open_sky, hazards = sky.score >= settings.free_threshold, maps.small | continued_wires(sky, maps.strength)
-        score = (sky.score + maps.ground if settings.ground_is_free else sky.score) * (~hazards & has_context(sky))
+        score = sky.score * bright_enough(sky)
+        score = (score + maps.ground if settings.ground_is_free else score) * (~hazards & has_context(sky))
         if depth:
             depth = doubting_thin_things(depth, sky, open_sky, hazards)
             score = beyond_range(depth, settings.free_range, open_sky * score * settings.sky_fills_depth)

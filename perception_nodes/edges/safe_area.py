@@ -16,6 +16,7 @@ from perception_nodes.edges.geometry import largest_opening, thin_gaps
 
 MIN_CONTEXT_SHARE = 0.03  # This share of the picture must be something else than sky.
 PLAIN_SKY_SCORE = 0.95
+MIN_BRIGHTNESS_SHARE = 0.33  # This is a share of the sky's median grey level.
 SMALL_CELLS = np.ones((5, 5), np.uint8)  # Whatever fits into this is a speck or a wire.
 MIN_SPECK_GREY_LEVELS = 14
 MIN_SPECK_TO_NOISE_RATIO = 5.0
@@ -32,6 +33,7 @@ class Sky(NamedTuple):
     score: Mask
     around: Mask  # This is the score with whatever is small or thin left out.
     contrast: Mask  # In the picture, something small or thin stands out here by this many grey levels.
+    grey: Mask
 
     @classmethod
     def of(cls, score: Mask, image: Image) -> "Sky":
@@ -39,12 +41,18 @@ class Sky(NamedTuple):
         # Both filters are blind to a step, such as a cloud's border.
         contrast = cv2.max(*(cv2.morphologyEx(grey, kind, SMALL_CELLS) for kind in kinds))
         contrast = np.ascontiguousarray(cv2.dilate(contrast, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2])
-        return cls(score, cv2.morphologyEx(score, cv2.MORPH_CLOSE, SMALL_CELLS), contrast)
+        return cls(score, cv2.morphologyEx(score, cv2.MORPH_CLOSE, SMALL_CELLS), contrast, grey[::2, ::2])
 
 
 def has_context(sky: Sky) -> bool:
     """A picture with nothing but sky in it cannot be told from a wall."""
     return bool(np.count_nonzero(sky.score < 0.5) >= MIN_CONTEXT_SHARE * sky.score.size)
+
+
+def bright_enough(sky: Sky) -> Mask:
+    """A dark cover with a soft rim is as smooth as the sky, and only its darkness gives it away."""
+    levels = sky.grey[::4, ::4][sky.score[::4, ::4] >= 0.5]
+    return np.asarray(sky.grey >= (int(MIN_BRIGHTNESS_SHARE * np.median(levels)) if len(levels) else 0))
 
 
 def dips(sky: Sky) -> Mask:
