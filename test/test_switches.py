@@ -210,7 +210,7 @@ def test_a_switch_is_reported_if_its_blades_are_read_or_the_maps_are_plain():
 
     for certain, divides in product((False, True), repeat=2):
         found = [reported((sighting(False, certain, divides), 60, x)) for x in (NONE, np.array([0, 0.96, 0]), RIGHT)]
-        assert found == [certain and divides, divides, True]
+        assert found == [certain and divides, certain and divides, True]
 
 
 def test_what_appears_beyond_the_switch_under_the_train_is_not_read_until_its_frog_is_gone():

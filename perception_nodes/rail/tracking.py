@@ -22,7 +22,7 @@ GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switc
 MIN_ESTABLISHING_SIGHTINGS = 2
 SMOOTHING_SECONDS = 0.15
 FROG_SECONDS = 0.7  # A frog can still be in view this long after the maps last showed the train on its switch.
-MIN_BLADES_ALONE_CONFIDENCE = 0.99  # Blades are sometimes imagined on plain track, where the map shows one route.
+MIN_BLADES_ALONE_CONFIDENCE = 0.993  # Blades are sometimes imagined on plain track, where the maps show no fork.
 BOX_GAUGES = np.array([[-0.75, -0.5], [0.75, 0.125]])  # These are two corners of a switch's box, from its toe.
 
 
@@ -35,7 +35,7 @@ class TrackedSwitch:
     odds: float = 0.0  # These are the log-odds of right.
     unseen_seconds: float = 0.0
     passed: bool = False  # Its toe has gone below the picture, and the train is on it or about to be.
-    divides: bool = False  # The map has shown both its routes.
+    in_maps: bool = False  # The maps have surely shown it, with both its routes.
     plain_sightings: int = 0  # In this many frames its blades were read, or the maps left no doubt of it.
     doubted_seconds: float = math.inf  # The last of those frames came this long ago.
     may_be_frog: bool = False  # It came into sight while the train was on another switch.
@@ -81,9 +81,10 @@ class SwitchTracker:
         switch.passed |= sighting.passed
         switch.odds = switch.evidence.weigh(probabilities, switch.passed, switch.unseen_seconds)
         switch.gauge, switch.unseen_seconds = gauge, 0.0
-        switch.divides = sighting.divides or (switch.divides and switch.established)
+        in_maps = sighting.certain and sighting.divides
+        switch.in_maps = in_maps or (switch.in_maps and switch.established)
         # Where the track is too narrow for its blades to show, its far tip easily passes for a fork.
-        plain_in_maps = sighting.certain and sighting.divides and gauge >= MIN_GAUGE_PIXELS and not switch.may_be_frog
+        plain_in_maps = in_maps and gauge >= MIN_GAUGE_PIXELS and not switch.may_be_frog
         if plain_in_maps or self.direction(switch) != "unknown":
             switch.plain_sightings, switch.doubted_seconds = switch.plain_sightings + 1, 0.0
         if switch.passed and switch.confirmed:
@@ -93,7 +94,7 @@ class SwitchTracker:
     def direction(self, switch: TrackedSwitch) -> Direction:
         if switch.may_be_frog and self._is_on_switch:  # A frog's wing rails look like blades.
             return "unknown"
-        if _confidence(switch) < max(self._min_confidence, 0 if switch.divides else MIN_BLADES_ALONE_CONFIDENCE):
+        if _confidence(switch) < max(self._min_confidence, 0 if switch.in_maps else MIN_BLADES_ALONE_CONFIDENCE):
             return "unknown"
         return "right" if switch.odds > 0 else "left"
 
