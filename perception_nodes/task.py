@@ -30,7 +30,8 @@ class Offline(Generic[R, L]):
     shapes_of: Callable[[R], list[Shape]]  # It gives a result as shapes to correct in LabelMe.
     render: Callable[[int, Size, Assets, float], tuple[Image, L]]  # It takes a seed, and the seconds into that scene.
     warps: WarpRange
-    augment: Callable[[Generator, Assets, Image, L], None]
+    # It draws into a labelled picture. The flag allows decoys, which are things that only seem to be in the way.
+    augment: Callable[[Generator, Assets, Image, L, bool], None]
     targets: Callable[[L, Mask], dict[str, Array]]
 
 

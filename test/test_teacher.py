@@ -11,17 +11,18 @@ import torch
 
 from perception_nodes.core.arrays import GROUND, OBSTACLE, SKY
 from perception_nodes.core.images import read_image
+from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.synthetic.paint import paste
 from perception_nodes.data.synthetic.props import person
 from perception_nodes.tasks import TASKS
-from perception_nodes.teacher import DINO, adaptation, large_model, trial
+from perception_nodes.teacher import DINO, adaptation, large_model, rounds, trial
 from perception_nodes.teacher.labelling import Teacher
 from perception_nodes.teacher.subjects import SUBJECTS
 from perception_nodes.teacher.trial import Counts
 from perception_nodes.training import run
-from perception_nodes.training.loop import Trainer
+from perception_nodes.training.loop import Schedule, Trainer
 
 from helpers import detector, read_jsonl, scene
 
@@ -110,7 +111,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
 
     def export(network, card, path, pictures):
         # Exporting is slow and tested elsewhere.
-        trained_on.extend(read_jsonl(path.with_name("labels.jsonl")))
+        trained_on.append(len(read_jsonl(path.with_name("relabelled.jsonl" if trained_on else "labels.jsonl"))))
         path.write_bytes(default_model("rail").read_bytes())
 
     monkeypatch.setattr(large_model, "WIDE_GRID", (20, 12))
@@ -124,7 +125,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     monkeypatch.setattr(Trainer, "_descend", update)
     monkeypatch.setattr(adaptation, "TaughtDetector", None)  # The labels are there, and must not be made again.
     assert perception(*command) == (0, "")
-    assert len(trained_on) == 6  # Two of the eight stretches are held out.
+    assert trained_on == [6, 6]  # Two of the eight stretches are held out.
     assert sorted(path.name for path in tmp_path.iterdir()) == ["frames", "mine.onnx", "saved"]
 
     # This time the new model stops for nothing.
@@ -151,6 +152,25 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     assert model.read_text() == "an earlier model"
     assert len(biases) == 3
     assert (np.diff(biases) > 0.4).all()
+
+
+def test_the_second_round_has_new_labels_only_where_the_old_model_found_no_way(tmp_path, monkeypatch):
+    image, label = scene("rail")
+    label_type, rounds_of_frames = type(label), []
+    unlabelled = label_type(label.space, [], all_tracks=False, ego_known=False)
+    write_labels(tmp_path / "labels.jsonl", [(image, unlabelled), (scene("lanes")[0], unlabelled)])
+
+    def train(network, card, data, schedule, out, seed=0):
+        rounds_of_frames.append((schedule.steps, [frame.load()[1].space.tobytes() for frame in data.sets[0]]))
+        out.write_bytes(default_model("rail").read_bytes())
+
+    monkeypatch.setattr(large_model, "WIDE_GRID", (20, 12))
+    monkeypatch.setattr(rounds, "train", train)
+    data, schedule = run.Data([read_labels(tmp_path / "labels.jsonl", label_type)], 0), Schedule(1, 9, 2, 0, 0, "cpu")
+    rounds.learn_in_two_rounds("rail", default_model("rail"), data, schedule, tmp_path / "adapted.onnx", DINO)
+    (first_steps, before), (second_steps, after) = rounds_of_frames
+    assert (first_steps, second_steps) == (3, 6)
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True, False]
 
 
 @pytest.mark.parametrize(("stops", "overruns", "objection"), [(8, 4, ""), (9, 3, "stops more"), (2, 5, "overruns")])

@@ -18,11 +18,12 @@ from perception_nodes.evaluation.selection import Survey, checksum, in_turn, int
 from perception_nodes.tasks import TASKS
 from perception_nodes.teacher.large_model import TaughtDetector
 from perception_nodes.teacher.network import CREDIT
+from perception_nodes.teacher.rounds import learn_in_two_rounds
 from perception_nodes.teacher.subjects import SUBJECTS
 from perception_nodes.teacher.trial import Counts, save_case, try_model
 from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule
-from perception_nodes.training.run import Data, load_model, train
+from perception_nodes.training.run import Data, load_model
 from perception_nodes.training.samples import Samples
 
 STRETCHES = 8  # Each recording is cut into this many.
@@ -60,16 +61,15 @@ class Adaptation:
 
     def run(self, schedule: Schedule, out: Path) -> Outcome:
         """Write `out`, unless it would be worse. The same call resumes an interrupted run."""
-        network, card = load_model(self.task, self.start)
+        card = load_model(self.task, self.start)[1]
         interests, digest = self._look()
         work = out.with_name(
             f"{out.name}.adapting-{hashlib.sha256((digest + repr(schedule)).encode()).hexdigest()[:8]}"
         )
         labels, adapted = work / "labels.jsonl", work / "adapted.onnx"
         if not labels.exists():
-            write_labels(work / "draft.jsonl", self._label(interests, work), ".jpg")
-            (work / "draft.jsonl").replace(labels)
-        photos = work / "draft/images"  # They give the rendered scenes and the obstacles this camera's colours.
+            write_labels(labels, self._label(interests, work), ".jpg")
+        photos = work / "labels/images"  # They give the rendered scenes and the obstacles this camera's colours.
         before = self._try(self.start, work, photos)
         if not before.pasted:
             shutil.rmtree(work)
@@ -79,9 +79,10 @@ class Adaptation:
             )
         frames = read_labels(labels, TASKS[self.task].offline().label_type)
         names = [f"{survey.path.resolve().name}, model-labelled" for survey in self.surveys]
-        data = Data([frames], RENDERED_SHARE, None, photos, [*names, CREDIT])
+        # The recordings have this camera's own shadows and stains. Drawn ones would teach it to overlook rocks too.
+        data = Data([frames], RENDERED_SHARE, None, photos, [*names, CREDIT], decoys=False)
         if not adapted.exists():
-            train(network, card, data, schedule, adapted)
+            learn_in_two_rounds(self.task, self.start, data, schedule, adapted, self.dino)
         outcome = Outcome(before, self._try(adapted, work, photos))
         # A model that stops for nothing also stops before obstacles, so curing that alone can add overruns.
         for caution in CAUTIONS:

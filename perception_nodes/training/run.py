@@ -39,6 +39,7 @@ class Data:
     shares: list[float] | None = None  # They weigh the sets among themselves. By default their sizes do.
     photos: Path | None = None
     credits: list[str] = field(default_factory=list)  # They go into the card. By default the files' names do.
+    decoys: bool = True  # Real frames get drawn light, litter and paint that only seem to be in the way.
 
     def sources(self) -> list[Source[Any]]:
         if self.shares and len(self.shares) != len(self.sets):
@@ -66,7 +67,9 @@ class Data:
 
     def samples(self, card: Card, seed: int) -> Samples[Any]:
         common = self.sources(), self.photos, seed, card.preprocessing.size
-        return SwitchSamples(*common) if card.task == SWITCHES else FrameSamples(TASKS[card.task].offline(), *common)
+        if card.task == SWITCHES:
+            return SwitchSamples(*common)
+        return FrameSamples(TASKS[card.task].offline(), *common, self.decoys)
 
 
 def _checksum(values: Array) -> str:

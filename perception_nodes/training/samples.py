@@ -99,9 +99,18 @@ class Samples(Stream, Generic[L]):
 class FrameSamples(Samples[L]):
     """Whole frames, which is what a task's own network learns from."""
 
-    def __init__(self, task: Offline[Any, L], sources: list[Source[L]], photos: Path | None, seed: int, size: Size):
+    def __init__(
+        self,
+        task: Offline[Any, L],
+        sources: list[Source[L]],
+        photos: Path | None,
+        seed: int,
+        size: Size,
+        decoys: bool = True,
+    ) -> None:
+        """Without `decoys`, only rendered scenes get them."""
         super().__init__(sources, photos, seed, size)
-        self.task = task
+        self.task, self.decoys = task, decoys
 
     def _render(self, rng: Generator, seed: int) -> tuple[Image, L]:
         size = self.working_width, int(self.working_width / rng.choice([4 / 3, 16 / 9, 16 / 9, 2.2, 2.8]))
@@ -114,7 +123,7 @@ class FrameSamples(Samples[L]):
     def _sample(self, rng: Generator, image: Image, label: L, warp: AffineWarp, real: bool) -> dict[str, Array]:
         valid = warp.classes(np.ones(image.shape[:2], np.uint8), 0).view(bool)
         image, label = warp.image(image, (int(rng.integers(160)),) * 3), label.warped(warp)
-        self.task.augment(rng, self.assets, image, label)
+        self.task.augment(rng, self.assets, image, label, self.decoys or not real)
         targets = self.task.targets(label, valid)
         # Half precision is plenty for targets, and halves what workers pass to the trainer.
         return {"image": image} | {k: v if v.dtype == np.uint8 else v.astype(np.float16) for k, v in targets.items()}

@@ -170,8 +170,8 @@ def scatter(rng: Generator, image: Image, label: Label, chance: float, shift: fl
             hazard(rng, image, label, shift)
 
 
-def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
-    """Augment any labelled picture, in place."""
+def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: bool) -> None:
+    """Augment any labelled picture, in place. None of this is a decoy."""
     _doubt_specks(image, label)
     has_sky = (label.space == SKY).any()
     if has_sky and rng.random() < 0.3:

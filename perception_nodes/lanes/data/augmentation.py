@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Image, Mask, size_of
+from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Array, Image, Mask, size_of
 from perception_nodes.core.polylines import SHIFT, fixed_point, x_at
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_something
@@ -17,7 +17,7 @@ from perception_nodes.lanes.labels import EGO, HIDDEN, OTHER, Label
 INKS = (1, 1, 1), (0.35, 0.85, 1), (0.25, 0.25, 0.9)  # They are white, yellow and red, in BGR.
 
 
-def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: bool) -> None:
     """Augment any labelled picture, in place."""
     label.way = label.ego_way()
     lane = label.way == EGO
@@ -25,12 +25,8 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
     if len(rows) >= 16:
         if rng.random() < 0.13:
             wear_line_away(rng, image, label)
-        for _ in range(rng.choice(3, p=[0.55, 0.3, 0.15])):
-            _paint_symbol(rng, image, label)
-        if rng.random() < 0.1:
-            _cast_bar_shadow(rng, image, label.space, int(rng.choice(rows)), rows[0])
-        if rng.random() < 0.12:
-            cast_sunlight(rng, image, rows[0] - 0.08 * len(rows), label.space)
+        if decoys:
+            _add_decoys(rng, image, label, rows)
         if rng.random() < 0.3:
             add_traffic(rng, assets, image, label)
         elif rng.random() < 0.45:
@@ -50,6 +46,15 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         add_bonnet(rng, assets, image, label)
     elif rng.random() < 0.04:
         _cover_lens(rng, image, label)
+
+
+def _add_decoys(rng: Generator, image: Image, label: Label, lane_rows: Array) -> None:
+    for _ in range(rng.choice(3, p=[0.55, 0.3, 0.15])):
+        _paint_symbol(rng, image, label)
+    if rng.random() < 0.1:
+        _cast_bar_shadow(rng, image, label.space, int(rng.choice(lane_rows)), lane_rows[0])
+    if rng.random() < 0.12:
+        cast_sunlight(rng, image, lane_rows[0] - 0.08 * len(lane_rows), label.space)
 
 
 def _light_by_headlamps(rng: Generator, assets: Assets, image: Image, label: Label, farthest_row: int) -> None:

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from perception_nodes.core.arrays import Image, size_of
+from perception_nodes.core.arrays import Image, Mask, size_of
+from perception_nodes.core.corridor import Corridor
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
 from perception_nodes.rail.data import clutter
@@ -13,7 +14,7 @@ from perception_nodes.rail.data.retouching import MIN_ROWS, add_guard_rails, add
 from perception_nodes.rail.labels import Label
 
 
-def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
+def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: bool) -> None:
     """Augment any labelled picture, in place."""
     if label.ego is None or len(way := label.corridor(label.ego)) < MIN_ROWS:
         return
@@ -25,20 +26,10 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
             add_guard_rails(rng, image, way)
         elif rng.random() < 0.08:
             clutter.lay_reaction_rail(rng, image, label.space, way)
-    if rng.random() < 0.3:
-        clutter.renew_ballast(rng, image, label.space, way)
-    if rng.random() < 0.3:
-        clutter.scatter_litter(rng, assets, image, way)
-    if rng.random() < 0.1:
-        clutter.lay_balises(rng, image, way)
-    if rng.random() < 0.12:
-        clutter.lay_cables(rng, image, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
-    if rng.random() < 0.22:
-        cast_sunlight(rng, image, horizon, label.space)
-    for _ in range(rng.choice(4, p=[0.68, 0.2, 0.08, 0.04])):
-        clutter.cast_spot(rng, image, label.space, way)
+    if decoys:
+        _add_decoys(rng, assets, image, label.space, way, horizon)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:
         # Most lie across the picture's foot, where a barrier is just before the train reaches it.
@@ -49,3 +40,18 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label) -> None:
         image[:] = cv2.resize(
             cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), size_of(image)
         )
+
+
+def _add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor, horizon: float) -> None:
+    if rng.random() < 0.3:
+        clutter.renew_ballast(rng, image, space, way)
+    if rng.random() < 0.3:
+        clutter.scatter_litter(rng, assets, image, way)
+    if rng.random() < 0.1:
+        clutter.lay_balises(rng, image, way)
+    if rng.random() < 0.12:
+        clutter.lay_cables(rng, image, way)
+    if rng.random() < 0.22:
+        cast_sunlight(rng, image, horizon, space)
+    for _ in range(rng.choice(4, p=[0.68, 0.2, 0.08, 0.04])):
+        clutter.cast_spot(rng, image, space, way)
