@@ -14,14 +14,14 @@ setup: .venv/.messages
 demo: setup
 	@$(BIN)/perception demo --out out/demo
 
-# The type checker gets the time that tests spend waiting for nodes.
-test: .venv/.dev
+# The messages are built while torch installs, and the type checker gets the time that tests spend waiting for nodes.
+test: .venv/.runtime
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
-pytest: .venv/.dev
+pytest: .venv/.dev .venv/.messages
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-lint: .venv/.dev
+lint: .venv/.dev .venv/.messages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	nice -n 19 $(BIN)/mypy
@@ -41,6 +41,6 @@ lint: .venv/.dev
 	@tools/build_messages.sh .venv
 	@touch $@
 
-.venv/.dev: tools/requirements-dev.txt | .venv/.messages
+.venv/.dev: tools/requirements-dev.txt | .venv/.runtime
 	$(INSTALL) --no-compile --requirement tools/requirements-dev.txt --editable '.[teacher]'
 	touch $@

@@ -24,8 +24,9 @@ def test_paper_learns_exports_and_runs_in_the_node(name, tmp_path):
     batch = {
         key: value.float() for key, value in default_collate(list(islice(Data([], 1).samples(card, 0), 3))).items()
     }
-    optimiser, losses = torch.optim.Adam(network.train().parameters(), 1e-3 if name in ("lanes", "edges") else 2e-4), []
-    for _ in range(10):
+    rate = 1e-3 if name in ("lanes", "edges") else 2e-4
+    optimiser, losses = torch.optim.Adam(network.train().parameters(), rate, fused=True), []
+    while len(losses) < 10 and not (losses and losses[-1] < 0.9 * losses[0]):
         optimiser.zero_grad()
         losses.append(sum(network.losses(batch["image"], batch).values()))
         losses[-1].backward()
@@ -36,8 +37,9 @@ def test_paper_learns_exports_and_runs_in_the_node(name, tmp_path):
     export(network, card, model)
     exported = open_backend(name, ModelSettings(model=str(model)), NETWORKS[name])
     assert exported.card.preset == "paper"
+    found = exported(image.numpy())
     for output, expected in zip(network.outputs, network.eval()(image[None]), strict=True):
-        np.testing.assert_allclose(exported(image.numpy())[output], expected[0].detach(), atol=1e-3)
+        np.testing.assert_allclose(found[output], expected[0].detach(), atol=1e-3)
 
     task, setting = ("rail", {"switch_model": str(model)}) if name == "switches" else (name, {"model": str(model)})
     with Sandbox() as sandbox:

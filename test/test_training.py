@@ -15,6 +15,7 @@ from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import x_at
 from perception_nodes.data.warp import WarpRange
 from perception_nodes.tasks import TASKS
+from perception_nodes.training import samples
 from perception_nodes.training.acceleration import fold_norms
 from perception_nodes.training.augment import random_warp
 from perception_nodes.training.loop import Schedule, Trainer
@@ -23,9 +24,16 @@ from perception_nodes.training.splitting import split
 
 from helpers import detector, scene
 
+SMALL = {"size": (192, 128)}
+
+
+@pytest.fixture(autouse=True)
+def few_surveyed_pictures(monkeypatch):
+    monkeypatch.setattr(samples, "SURVEYED_PICTURES", 8)
+
 
 def rendered(task, seed=0):
-    return Data([], 1).samples(starting_point(task, "random")[1], seed)
+    return Data([], 1).samples(starting_point(task, "random", changes=SMALL)[1], seed)
 
 
 def schedule(steps):
@@ -34,7 +42,7 @@ def schedule(steps):
 
 def test_the_network_learns_from_random_weights(task, tmp_path):
     torch.manual_seed(0)
-    network, _ = starting_point(task, "random")
+    network, _ = starting_point(task, "random", changes=SMALL)
     unseen = default_collate(list(islice(rendered(task, 99), 4)))
 
     def loss():
@@ -49,7 +57,8 @@ def test_the_network_learns_from_random_weights(task, tmp_path):
 
 def test_a_run_resumes_with_its_weights_and_moments(tmp_path):
     def trainer(steps, identity="a run"):
-        return Trainer(starting_point("lanes", "random")[0], schedule(steps), tmp_path / "checkpoint", identity)
+        network, _ = starting_point("lanes", "random", changes=SMALL)
+        return Trainer(network, schedule(steps), tmp_path / "checkpoint", identity)
 
     first = trainer(2)
     first.run(rendered("lanes"))
@@ -167,7 +176,7 @@ def test_two_processes_train_one_model_and_score_it(tmp_path, perception):
     # Each process sees its own samples, so their weights stay equal only if they share their gradients.
     (tmp_path / "member.py").write_text(
         "import sys\nfrom perception_nodes.cli.main import main\nfrom perception_nodes.training.loop import Trainer\n"
-        "run = Trainer.run\n"
+        "from perception_nodes.training import samples\nsamples.SURVEYED_PICTURES = 8\nrun = Trainer.run\n"
         "def watched(self, samples):\n"
         "    run(self, samples)\n"
         "    total = sum(value.double().abs().sum().item() for value in self.network.parameters())\n"
