@@ -211,3 +211,17 @@ def test_a_doubtful_track_that_widens_is_none(detect):
     assert detect(maps).status == "ok"
     maps["reachable"][60:80, 80:145] = 0.91
     assert detect(maps).status == "nothing_found"
+
+
+def test_a_widening_track_must_score_higher_unless_the_frame_before_had_a_track(detect):
+    doubtful = straight_track()
+    rows = np.arange(GRID[1] - 1, 59, -1.0)
+    spread = np.maximum(half_gauge(rows), 0.9 * (GRID[1] - 1 - rows))
+    widening = Corridor(rows, MIDDLE - spread, MIDDLE + spread)
+    doubtful["reachable"] = 0.9 * widening.coverage(GRID)
+    doubtful["rails"] = sum(Corridor(rows, x - 1, x + 1).coverage(GRID) for x in (widening.left, widening.right))
+    assert detect(doubtful, 0.0).status == "nothing_found"
+    detect(straight_track(), 0.1)
+    assert detect(doubtful, 0.2).status == "ok"
+    detect(straight_track() | {"reachable": np.zeros(GRID[::-1], np.float32)}, 0.3)
+    assert detect(doubtful, 0.4).status == "nothing_found"

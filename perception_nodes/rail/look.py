@@ -53,6 +53,7 @@ class Lookout:
     def __init__(self, settings: Settings, obstacles: Obstacles) -> None:
         self._settings, self._obstacles = settings, obstacles
         self._gauge: np.poly1d | None = None
+        self._is_on_track = False
 
     def look(
         self, maps: RailMaps, unseen: Mask, size: Size, elapsed: float, read: Callable[[Sighting], str]
@@ -60,10 +61,13 @@ class Lookout:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
         settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
         blocked = self._obstacles.update(maps.blocked, elapsed)
+        was_on_track, self._is_on_track = self._is_on_track, False
         if not (first := tracks.first()) or not has_rails(first.way, rails):
             return None
-        if not is_certain(first.way, maps.reachable, bool(tracks.widening(first.way).any())):
+        # A train that was on its track a frame ago has come to a switch, and not to a road.
+        if not is_certain(first.way, maps.reachable, not was_on_track and bool(tracks.widening(first.way).any())):
             return None
+        self._is_on_track = True
         route = Router(tracks, maps.forked, rails, settings.switch_threshold, self._gauge).follow(first, read)
         if (whole := tracks.whole(route.way)).sum() >= MIN_GAUGE_FIT_ROWS and not route.begins_on_switch:
             self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))

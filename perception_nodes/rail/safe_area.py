@@ -18,12 +18,12 @@ MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
 RAIL_MARGIN_SHARE = 0.12  # A rail that is farther inside a track than this share of its width is none of its own.
 
 
-def is_certain(track: Corridor, reachable: Mask, widens: bool) -> bool:
+def is_certain(track: Corridor, reachable: Mask, may_be_road: bool) -> bool:
     """A real track scores high throughout, and a road or a furrow only just passes for one.
 
-    Only a switch makes a track widen with distance, so one that does must score higher still.
+    Only a switch makes a track widen with distance, so one that does `may_be_road`, and must score higher still.
     """
-    least = MIN_WIDENING_TRACK_SCORE if widens else MIN_TRACK_SCORE
+    least = MIN_WIDENING_TRACK_SCORE if may_be_road else MIN_TRACK_SCORE
     return bool(np.average(track.means(reachable), weights=track.widths) >= least)
 
 
