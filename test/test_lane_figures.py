@@ -1,8 +1,11 @@
 """Floors for the shipped lane weights on tracks, bends and trails. Each lies a little below its figure."""
 
 import numpy as np
+import pytest
 from lane_figures import VEHICLES, bends, off_the_track, overruns, stops_at_marks, trails
 
+from perception_nodes import LaneDetector
+from perception_nodes.core.images import read_image
 from perception_nodes.core.labels import read_labels
 from perception_nodes.evaluation.outputs import in_process
 from perception_nodes.evaluation.scoring import evaluate
@@ -41,3 +44,11 @@ def test_cut_outs_on_real_roads_end_the_safe_area(data):
     passed = list(overruns(frames, data / "cutouts/test"))
     assert len(passed) > 50
     assert np.mean(passed) <= 0.02
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "onnxruntime-float"])
+def test_a_robot_beside_its_track_is_offered_no_lane_up_to_a_line_that_bends_away(backend, data):
+    image = read_image(data / "lanes/robot_track/images/frame_00494.webp")
+    result = LaneDetector(backend=backend)(image)
+    assert len(result.lanes) >= 2
+    assert not len(result.safe_area)

@@ -53,9 +53,13 @@ def _widest_neighbour(slopes: dict[int, float]) -> float:
 def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     """The same sides, or if they may hold two lanes, the vehicle's half. No sides, if they may hold no lane at all."""
     grid = size_of(ego)
-    distances = {side.position: side.position * slopes.get(side.position, np.nan) for side in sides.lines}
+    # A line that bends out of the picture may be any distance away.
+    distances = {
+        side.position: side.position * slopes[side.position] if side.position in slopes else np.inf
+        for side in sides.lines
+    }
     # Between two edges no line is missing.
-    if all(side.kind == "edge" for side in sides.lines) or np.isnan([*distances.values()]).any():
+    if all(side.kind == "edge" for side in sides.lines) or np.isinf([*distances.values()]).all():
         return sides
     *near, far = sorted(distances, key=lambda side: distances[side])
     least, most = np.multiply(DOUBTED_NEIGHBOUR_WIDTHS, _widest_neighbour(slopes))
@@ -90,7 +94,7 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     to_edge = near_side.kind == "marking" and (far_side.kind == "edge" or is_guessed)
     unsure = far_ego < MIN_EGO_IN_FAR_HALF
     is_double = is_wide and least < width < most
-    if not (unsure or is_double or (lopsided >= MAX_LOPSIDED and (too_far or to_edge))):
+    if np.isinf(width) or not (unsure or is_double or (lopsided >= MAX_LOPSIDED and (too_far or to_edge))):
         return sides
     if far < 0:
         return Sides(replace(sides.left, points=middle), sides.right)
