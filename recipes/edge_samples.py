@@ -8,7 +8,6 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 from distillation import FeatureSamples
-from guessed_edges import EdgeGuesser
 from lessons import ANSWERS, answer
 from numpy.random import Generator
 
@@ -128,11 +127,6 @@ class EdgeSamples(FeatureSamples):
     working_width, uses_per_scene = SCENE_SIZE[0], 4
     _world: World | None = None
 
-    def __init__(self, data: Path, prepared: Path, size: Size, guide: Path | None = None) -> None:
-        """The model file `guide` guesses the edges that have no label."""
-        super().__init__("edges", list(sources(data, prepared / ANSWERS)), prepared, size)
-        self._guesser = EdgeGuesser(guide) if guide else None
-
     def _load(self, frame: Any) -> tuple[Image, Label]:
         return frame.load(self.working_width)  # type: ignore[no-any-return]
 
@@ -156,5 +150,8 @@ class EdgeSamples(FeatureSamples):
         is_close = real and (label.space == NOT_SKY).all() and rng.random() < 0.5
         warps = replace(WARPS, roll=50 if rng.random() < 0.2 else 12, crop=(0.25, 0.6) if is_close else WARPS.crop)
         self.task = replace(self.task, warps=warps)
-        samples = super()._augment(rng, image, label, real)
-        return map(self._guesser.filled, samples) if self._guesser and real and label.partial else samples
+        return super()._augment(rng, image, label, real)
+
+
+def samples(data: Path, prepared: Path, size: Size) -> EdgeSamples:
+    return EdgeSamples("edges", list(sources(data, prepared / ANSWERS)), prepared, size)

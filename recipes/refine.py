@@ -15,10 +15,10 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import edge_samples
 import numpy as np
 import train_lanes
 from distillation import Pupil
-from edge_samples import EdgeSamples
 from muon import Muon
 
 from perception_nodes.core.arrays import Array, Size
@@ -35,6 +35,7 @@ from perception_nodes.training.switch_samples import SwitchSamples
 MIRRORED_VECTORS = np.array([-1, 1, 1, -1], np.float16)[:, None, None]  # A lane's offset in x and its sine turn round.
 WARM_UP_STEPS = 200
 LEVEL_SHARE = 0.2  # After this share of the run, the rate falls evenly to nothing.
+EDGE_LOGIT_SHIFT = -0.43  # This run strengthens all edges, and the detector's thresholds expect them as they were.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ RECIPES = {
         caution=train_lanes.CAUTION,
     ),
     "edges": Recipe(
-        {}, minutes=42, batch=10, radians=0.0004, replays=1, learned_share=0.5, feature_cost=2.0, size=(416, 288)
+        {}, minutes=95, batch=10, radians=0.0006, replays=1, learned_share=0.7, feature_cost=2.0, size=(416, 288)
     ),
     SWITCHES: Recipe({"drives": 33, "winter": 4}, minutes=40, batch=64, radians=0.0015, replays=3, pool=64_000),
 }
@@ -99,9 +100,9 @@ class MuonTrainer(Trainer):
         self._muon.step(self.schedule.rate * share)
 
 
-def samples_of(task: str, data: Path, prepared: Path, size: Size, start: Path) -> Samples[Any]:
+def samples_of(task: str, data: Path, prepared: Path, size: Size) -> Samples[Any]:
     if task == "edges":
-        return EdgeSamples(data, prepared, size, start)
+        return edge_samples.samples(data, prepared, size)
     shares, offline = RECIPES[task].shares, TASKS["rail" if task == SWITCHES else task].offline()
     sources: list[Source[Any]] = [Source([], 100 - sum(shares.values()))]
     sources += [Source(read_labels(prepared / f"{name}.jsonl", offline.label_type), shares[name]) for name in shares]
@@ -113,7 +114,7 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
     recipe, (network, card), (first, _) = RECIPES[task], load_model(task, start), load_model(task, start)
     if recipe.caution:
         SUBJECTS[task].raise_obstacle_score(network, -recipe.caution)
-    samples = samples_of(task, data, prepared, recipe.size or card.preprocessing.size, start)
+    samples = samples_of(task, data, prepared, recipe.size or card.preprocessing.size)
     pupil = Pupil(network, recipe.feature_cost) if recipe.feature_cost else network
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu", fine_tuning=True)
     trainer = MuonTrainer(pupil, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
@@ -123,6 +124,8 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
         SUBJECTS[task].raise_obstacle_score(average, recipe.caution)
     for mixed, learned in zip(first.parameters(), average.parameters(), strict=True):
         mixed.data.lerp_(learned.data, recipe.learned_share)
+    if task == "edges":
+        first.state_dict()["head.bias"][:4] += EDGE_LOGIT_SHIFT
     export(first, card, out, samples.pictures())
 
 

@@ -81,7 +81,7 @@ def with_scene_branch(start: Path) -> tuple[Network, Card]:
 
 def train(data: Path, prepared: Path, start: Path, out: Path, schedule: Schedule, size: Size) -> None:
     network, card = with_scene_branch(start)
-    samples = edge_samples.EdgeSamples(data, prepared, size)
+    samples = edge_samples.samples(data, prepared, size)
     trainer = Trainer(CoarseLayers(network), schedule, out.with_suffix(".checkpoint"), repr([str(start), size]))
     trainer.run(samples)
     network.load_state_dict(trainer.average.get_submodule("network").state_dict())

@@ -17,8 +17,6 @@ from perception_nodes.models.layers import ConvNorm, normalise, separable, short
 from perception_nodes.models.losses import binary_loss, weighted_mean
 from perception_nodes.models.mobilenet import Backbone
 
-MISSED_EDGE_COST = 6.0  # false edges
-
 
 class SeparableResidual(nn.Module):
     """ResNet18's basic block with depthwise-separable convolutions."""
@@ -169,7 +167,7 @@ class Network(BaseNetwork):
 
     @staticmethod
     def costs(raw: tuple[Tensor, ...], targets: Batch) -> dict[str, Tensor]:
-        edges = 8 * binary_loss(raw[0][:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, MISSED_EDGE_COST)
+        edges = 8 * binary_loss(raw[0][:, 0], targets["edges"] / 255, targets["edge_weight"] / 255, 6.0)
         return {"edges": edges, **layout_costs(raw[1:], targets)}
 
 
