@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,15 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ[
 os.environ["OPENCV_LOG_LEVEL"], os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "SILENT", "-8"
 
 DATA = Path(__file__).parents[2] / "shared/data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_memory():
+    """Otherwise each collection walks through all of torch, and each large array pays for its pages again."""
+    from perception_nodes.training.acceleration import keep_freed_memory
+
+    keep_freed_memory()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import json
-from copy import deepcopy
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -12,13 +11,7 @@ CLEAR_SEED = {"lanes": 4, "edges": 1, "rail": 1}
 
 
 def scene(task, seed=None, size=(640, 360), time=0.0):
-    """A copy, so a test may draw into it."""
-    return deepcopy(_rendered(task, CLEAR_SEED[task] if seed is None else seed, tuple(size), time))
-
-
-@lru_cache(maxsize=300)
-def _rendered(task, seed, size, time):
-    return TASKS[task].offline().render(seed, size, Assets(), time)
+    return TASKS[task].offline().render(CLEAR_SEED[task] if seed is None else seed, size, Assets(), time)
 
 
 @cache

@@ -3,10 +3,12 @@
 import json
 import signal
 import threading
+from functools import partial
 
 import pytest
 
 from perception_nodes.cli.options import labelled_frames
+from perception_nodes.edges import metrics as edge_metrics
 from perception_nodes.io.bags import Bag
 from perception_nodes.io.packing import pack
 from perception_nodes.ros.harness.replay import LockStep, from_bag
@@ -51,7 +53,10 @@ def replay(perception, evaluate, tmp_path):
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_real_frames(name, data, replay):
+def test_real_frames(name, data, replay, monkeypatch):
+    # ODS is the best over thresholds, so trying only these takes far less time and cannot raise it.
+    thresholds = edge_metrics.THRESHOLDS[1:3]
+    monkeypatch.setattr(edge_metrics, "boundary_tallies", partial(edge_metrics.boundary_tallies, thresholds=thresholds))
     replay(name.partition("/")[0], data / name / "test.jsonl", REAL[name])
 
 
