@@ -4,12 +4,12 @@ A vehicle keeps near the middle of its lane. With a line missing, the next one i
 the other side. Distances here are in camera heights, which is what a straight line's slope in the picture measures.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from perception_nodes.core.arrays import Mask, Size, size_of
+from perception_nodes.core.arrays import Mask, Size
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.lanes.ego import Sides
 from perception_nodes.lanes.geometry import AT_BORDER_SHARE, extend, near_slope
@@ -52,7 +52,6 @@ def _widest_neighbour(slopes: dict[int, float]) -> float:
 
 def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     """The same sides, or if they may hold two lanes, the vehicle's half. No sides, if they may hold no lane at all."""
-    grid = size_of(ego)
     # A line that bends out of the picture may be any distance away.
     distances = {
         side.position: side.position * slopes[side.position] if side.position in slopes else np.inf
@@ -62,43 +61,77 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
     if all(side.kind == "edge" for side in sides.lines) or np.isinf([*distances.values()]).all():
         return sides
     *near, far = sorted(distances, key=lambda side: distances[side])
-    least, most = np.multiply(DOUBTED_NEIGHBOUR_WIDTHS, _widest_neighbour(slopes))
-    too_far = distances[far] > MAX_CAMERA_HEIGHTS or least < distances[far] < most
+    neighbour = _widest_neighbour(slopes)
     if not sides.left or not sides.right:
-        # The other line should be in view if much of the lane is clear of the border.
-        is_ego = ego >= 0.5
-        clear = is_ego[:, 0 if far > 0 else -1].sum() < MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
-        # Astride its only line, the vehicle may have the lane on either side.
-        return Sides(None, None) if too_far or clear or distances[far] < MIN_ONLY_LINE_CAMERA_HEIGHTS else sides
-    lopsided = distances[far] / max(distances[near[0]], 1e-3)
-    # Almost astride the line that has gone, the vehicle is near the middle of both lanes.
-    width, (least, most) = sum(distances.values()), np.multiply(DOUBLE_WIDTHS, _widest_neighbour(slopes))
-    is_wide = width > MAX_LANE_CAMERA_HEIGHTS
-    if lopsided < MAX_LOPSIDED and not is_wide:
+        return sides if _one_line_is_enough(far, distances[far], neighbour, ego) else Sides(None, None)
+    near_line, far_line = (sides.left, sides.right)[::far]
+    pair = _Pair(near_line, far_line, distances[near[0]], distances[far])
+    if not pair.is_lopsided and pair.width <= MAX_LANE_CAMERA_HEIGHTS:
         return sides
-    lane = Corridor.of(extend(sides.left.points, grid[1]), extend(sides.right.points, grid[1]), grid[1])
+    lane = Corridor.of(extend(sides.left.points, len(ego)), extend(sides.right.points, len(ego)), len(ego))
     if len(lane) < 2:
         return sides
     middle, far_half = (
         np.column_stack([lane.left + share * lane.widths, lane.rows]) for share in (0.5, 0.5 + 0.2 * far)
     )
-    near_side, far_side = (sides.left, sides.right)[::far]
-    is_guessed = far_side.kind == "marking" and far_side.confidence < MIN_PAINT_CONFIDENCE
     # The far end may be hidden by traffic, and the near end by a bonnet.
-    far_ego = np.percentile(values_at(ego, far_half), 60)
-    # Close beside its only sure line, the vehicle may as well stand off the road.
-    hugs_line = lopsided >= MAX_LOPSIDED and distances[near[0]] < MAX_SHOULDER_CAMERA_HEIGHTS
-    if is_guessed and hugs_line and far_ego < MIN_EGO_UP_TO_GUESSED_LINE:
+    far_ego = float(np.percentile(values_at(ego, far_half), 60))
+    if pair.may_be_off_road(far_ego):
         return Sides(None, None)
-    # A shoulder may lie between the lane and the road's edge, and the network may guess a faint line on it.
-    to_edge = near_side.kind == "marking" and (far_side.kind == "edge" or is_guessed)
-    unsure = far_ego < MIN_EGO_IN_FAR_HALF
-    is_double = is_wide and least < width < most
-    if np.isinf(width) or not (unsure or is_double or (lopsided >= MAX_LOPSIDED and (too_far or to_edge))):
+    if not pair.may_be_two_lanes(far_ego, neighbour):
         return sides
-    if far < 0:
-        return Sides(replace(sides.left, points=middle), sides.right)
-    return Sides(sides.left, replace(sides.right, points=middle))
+    halfway = replace(far_line, points=middle)
+    return Sides(halfway, near_line) if far < 0 else Sides(near_line, halfway)
+
+
+def _one_line_is_enough(side: int, distance: float, neighbour: float, ego: Mask) -> bool:
+    # The other line should be in view if much of the lane is clear of the border.
+    is_ego = ego >= 0.5
+    at_border = is_ego[:, 0 if side > 0 else -1].sum() >= MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
+    # Astride its only line, the vehicle may have the lane on either side.
+    return bool(at_border and distance >= MIN_ONLY_LINE_CAMERA_HEIGHTS and not _is_too_far(distance, neighbour))
+
+
+def _is_too_far(distance: float, neighbour: float) -> bool:
+    least, most = np.multiply(DOUBTED_NEIGHBOUR_WIDTHS, neighbour)
+    return bool(distance > MAX_CAMERA_HEIGHTS or least < distance < most)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Both lines of a lane, and how far each is from the vehicle. `far_ego` is the ego map in the lane's far half."""
+
+    near: Lane
+    far: Lane
+    to_near: float
+    to_far: float
+
+    @property
+    def width(self) -> float:
+        return self.to_near + self.to_far
+
+    @property
+    def is_lopsided(self) -> bool:
+        return self.to_far >= MAX_LOPSIDED * max(self.to_near, 1e-3)
+
+    @property
+    def far_is_guessed(self) -> bool:
+        return self.far.kind == "marking" and self.far.confidence < MIN_PAINT_CONFIDENCE
+
+    def may_be_off_road(self, far_ego: float) -> bool:
+        """Close beside its only sure line, the vehicle may as well stand on the other side of it from the road."""
+        hugs_line = self.is_lopsided and self.to_near < MAX_SHOULDER_CAMERA_HEIGHTS
+        return hugs_line and self.far_is_guessed and far_ego < MIN_EGO_UP_TO_GUESSED_LINE
+
+    def may_be_two_lanes(self, far_ego: float, neighbour: float) -> bool:
+        """It needs both distances, so it never holds in a bend that takes a line out of the picture."""
+        # Almost astride the line that has gone, the vehicle is near the middle of both lanes.
+        least, most = np.multiply(DOUBLE_WIDTHS, neighbour)
+        is_double = max(least, MAX_LANE_CAMERA_HEIGHTS) < self.width < most
+        # A shoulder may lie between the lane and the road's edge, and the network may guess a faint line on it.
+        to_edge = self.near.kind == "marking" and (self.far.kind == "edge" or self.far_is_guessed)
+        is_astray = self.is_lopsided and (to_edge or _is_too_far(self.to_far, neighbour))
+        return bool(np.isfinite(self.width) and (far_ego < MIN_EGO_IN_FAR_HALF or is_double or is_astray))
 
 
 def _runs_ahead(line: Lane, grid: Size) -> bool:
