@@ -9,6 +9,8 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.intrusions import cast_sunlight, lay_beam, stand_in_way
 from perception_nodes.rail.data import clutter
+from perception_nodes.rail.data.false_rails import lay_lines_alongside, lay_reaction_rail
+from perception_nodes.rail.data.forks import forks
 from perception_nodes.rail.data.layout import GAUGE
 from perception_nodes.rail.data.retouching import MIN_ROWS, add_guard_rails, add_turnout
 from perception_nodes.rail.labels import Label
@@ -24,12 +26,14 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: 
             way = label.corridor(label.ego)
         elif rng.random() < 0.15:
             add_guard_rails(rng, image, way)
-        elif rng.random() < 0.08:
-            clutter.lay_reaction_rail(rng, image, label.space, way)
+    if rng.random() < 0.2:
+        lay_lines_alongside(rng, image, label.space, way)
+    if rng.random() < (0.08 if forks(label) else 0.24):
+        lay_reaction_rail(rng, image, label.space, way)
     # The gauge shrinks in step with the rows, down to nothing at the horizon.
     horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
     if decoys:
-        _add_decoys(rng, assets, image, label.space, way, horizon)
+        add_decoys(rng, assets, image, label.space, way, horizon)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:
         # Most lie across the picture's foot, where a barrier is just before the train reaches it.
@@ -42,7 +46,7 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: 
         )
 
 
-def _add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor, horizon: float) -> None:
+def add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor, horizon: float) -> None:
     if rng.random() < 0.3:
         clutter.renew_ballast(rng, image, space, way)
     if rng.random() < 0.3:

@@ -87,11 +87,3 @@ def cast_spot(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
         lit *= np.clip(3 - 5 * paleness, 0, 1)
     gain = np.clip(rng.uniform(70, 190) / grey.mean(), 1.25, 5) * np.array([0.68, 0.95, 1.25]) ** rng.uniform(0, 2)
     blend(floor, cv2.multiply(floor, np.array([*(gain if rng.random() < 0.85 else 1 / gain), 1.0])), lit)
-
-
-def lay_reaction_rail(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
-    """A linear motor's broad rail down the middle, whose borders must not be taken for running rails."""
-    share, free = rng.uniform(0.1, 0.35), space != OBSTACLE
-    for part, darkest, lightest in (share + rng.uniform(0, 0.15), 5, 60), (share, 50, 220):
-        strip = way.widened((part - 1) / 2 * way.widths).coverage(size_of(image))
-        blend(image, colour(rng, darkest, lightest, 0.06), strip * free * np.float32(rng.uniform(0.7, 1)))
