@@ -19,7 +19,9 @@
     switch_confidence: 0.95
     # The safe area ends where the obstacle score reaches this. (0.01 to 0.9)
     obstacle_threshold: 0.25
-    # Look a second time at the far track, in frames of at least twice the network's width.
+    # Check doubtful obstacle scores on the track against a close look at its bed.
+    bed_check: true
+    # Look a second time at the far track, in frames of at least twice the network's width. It needs bed_check.
     far_look: true
     # Configure and activate at start, without a lifecycle manager.
     autostart: true

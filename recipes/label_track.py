@@ -71,7 +71,7 @@ def drive_frames(data: Path, wanted: dict[str, Iterable[int]]) -> Iterator[Image
     numbers = set(wanted["suburban"])
     yield from (read_image(path) for path in list_images(data / "rail/suburban_drive") if int(path.stem) in numbers)
     video, numbers = cv2.VideoCapture(str(data / "rail/videos/station.mp4")), set(wanted["station"])
-    for number in range(max(numbers) + 1):
+    for number in range(max(numbers, default=-1) + 1):
         image = video.read()[1]
         if number in numbers:
             yield image

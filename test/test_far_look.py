@@ -15,16 +15,20 @@ TRACK, OBSTACLE = (255, 0, 0), (255, 0, 255)
 
 
 class ColourReader:
-    """Blue is track and red an obstacle. `shift` moves the track of every second look, in cells."""
+    """Blue is track and red an obstacle. `shift` moves the track of every second look, in cells.
+
+    `doubts` are the switch scores of the first look and the second, where their track is under 12 cells wide.
+    """
 
     def __init__(self, card):
-        self.card, self.looks, self.shift, self.obstacle_score = card, 0, 0, np.float32(1)
+        self.card, self.looks, self.shift, self.doubts = card, 0, 0, [0, 0]
 
     def __call__(self, image):
         reachable, _, red = cv2.split(cv2.resize(image, None, fx=0.5, fy=0.5) / np.float32(255))
+        forked = reachable * (reachable.sum(1, keepdims=True) < 12) * self.doubts[self.looks % 2]
         reachable, self.looks = np.roll(reachable, self.shift * (self.looks % 2), 1), self.looks + 1
         rails = cv2.morphologyEx(reachable, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8))
-        route = np.array([reachable, 0 * reachable, self.obstacle_score * (red > 0.9)])
+        route = np.array([reachable, forked, red > 0.9], np.float32)
         return {"classes": np.array([rails, reachable, 1 - reachable]), "route": route}
 
 
@@ -39,6 +43,7 @@ def picture(size=SIZE):
 def detector():
     def make(**settings):
         made = RailDetector(**settings)
+        made._check_bed = lambda image, track, blocked: blocked
         with_exact_maps(made)
         made._find_unseen._network.outputs = {"covered": np.zeros((2, 32, 48), np.float32)}
         made.backend = ColourReader(made.backend.card)
@@ -55,7 +60,7 @@ def distance(result):
 def test_a_better_camera_sees_farther(detector):
     near = distance(detector(far_look=False)(picture()))
     assert [distance(detector()(picture(size))) / near for size in ((640, 360), (1280, 720), SIZE)] == pytest.approx(
-        [1, 1.9, 2], rel=0.15
+        [1, 2.2, 2.3], rel=0.1
     )
     result = detector()(picture())
     assert is_simple(result.to_json()["safe_area"])
@@ -63,12 +68,12 @@ def test_a_better_camera_sees_farther(detector):
     assert result.left_rail[-1, 1] <= result.safe_area[:, 1].min()
 
 
-@pytest.mark.parametrize(("row", "score", "stops"), [(470, 0.08, True), (470, 0.04, False), (540, 0.08, False)])
-def test_a_faint_obstacle_ends_only_what_the_second_look_adds(row, score, stops, detector):
-    image, faint = picture(), detector()
-    image[row - 6 : row, 992:998] = OBSTACLE
-    faint.backend.obstacle_score = np.float32(score)
-    assert (faint(image).safe_area[:, 1].min() > row) == stops
+@pytest.mark.parametrize(("far_doubt", "cause"), [(0.1, "range"), (0.15, "switch")])
+def test_the_second_look_may_clear_the_suspicion_of_a_far_switch(far_doubt, cause, detector):
+    doubting, clear = detector(), distance(detector()(picture()))
+    doubting.backend.doubts = [0.3, far_doubt]
+    result = doubting(picture())
+    assert (result.limit.cause, distance(result) == pytest.approx(clear, rel=0.1)) == (cause, cause == "range")
 
 
 @pytest.mark.parametrize("row", [470, 540])

@@ -29,7 +29,7 @@ def straight_track(nearest=GRID[1] - 1):
 
 @pytest.fixture
 def detect():
-    run = with_exact_maps(RailDetector())
+    run = with_exact_maps(RailDetector(bed_check=False))
 
     def detect(maps, *more, **named):
         area = np.maximum(maps["reachable"] - maps["rails"], 0)
@@ -205,21 +205,11 @@ def test_nothing_is_safe_through_a_lens_full_of_drops(detect):
     assert [len(detect(straight_track(), covered=covered, wet=wet).safe_area) > 0 for wet in (False, True)] == [1, 0]
 
 
-def test_a_doubtful_track_that_widens_is_none(detect):
-    maps = straight_track()
-    maps["reachable"] *= 0.91
-    assert detect(maps).status == "ok"
-    maps["reachable"][60:80, 80:145] = 0.91
-    assert detect(maps).status == "nothing_found"
-
-
 def test_a_widening_track_must_score_higher_unless_the_frame_before_had_a_track(detect):
     doubtful = straight_track()
-    rows = np.arange(GRID[1] - 1, 59, -1.0)
-    spread = np.maximum(half_gauge(rows), 0.9 * (GRID[1] - 1 - rows))
-    widening = Corridor(rows, MIDDLE - spread, MIDDLE + spread)
-    doubtful["reachable"] = 0.9 * widening.coverage(GRID)
-    doubtful["rails"] = sum(Corridor(rows, x - 1, x + 1).coverage(GRID) for x in (widening.left, widening.right))
+    doubtful["reachable"] *= 0.91
+    assert detect(doubtful).status == "ok"
+    doubtful["reachable"][60:80, 80:145] = 0.91
     assert detect(doubtful, 0.0).status == "nothing_found"
     detect(straight_track(), 0.1)
     assert detect(doubtful, 0.2).status == "ok"

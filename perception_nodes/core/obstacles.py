@@ -13,8 +13,8 @@ SURE_THRESHOLDS = 2.0  # A score of this many times the threshold is remembered 
 class Obstacles:
     """An obstacle that one frame misses is still there. A faint speck that only one frame shows was none."""
 
-    def __init__(self, threshold: float, foot_share: float = FOOT_SHARE) -> None:
-        self._threshold, self._foot_score = threshold, foot_share * threshold
+    def __init__(self, threshold: float) -> None:
+        self._threshold, self._foot_score = threshold, FOOT_SHARE * threshold
         self._sure_score, self._now = min(SURE_THRESHOLDS * threshold, 0.9), 0.0
         # For each cell, they hold when it was last blocked, and when that was last confirmed.
         self._times: Array | None = None

@@ -12,14 +12,8 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
-from perception_nodes.core.obstacles import FOOT_SHARE, Obstacles
-from perception_nodes.rail.far_look import (
-    FAINT_THRESHOLD_SHARE,
-    OBSTACLE_THRESHOLD_SHARE,
-    far_window,
-    joined,
-    same_track,
-)
+from perception_nodes.rail.bed_check import BedCheck
+from perception_nodes.rail.far_look import SWITCH_DOUBT_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
@@ -35,6 +29,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._reader = SwitchReader(replace(self.settings, model=self.settings.switch_model))
+        self._check_bed = BedCheck() if self.settings.bed_check else None
 
     @staticmethod
     def network_type() -> NetworkType:
@@ -43,11 +38,8 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return Network
 
     def _start_sequence(self) -> None:
-        threshold = self.settings.obstacle_threshold
-        self._near = Lookout(self.settings, Obstacles(threshold))
-        # The far look's threshold is lower, and a foot needs the same score in both.
-        far = Obstacles(OBSTACLE_THRESHOLD_SHARE * threshold, FOOT_SHARE / OBSTACLE_THRESHOLD_SHARE)
-        self._far = Lookout(self.settings, far)
+        self._near = Lookout(self.settings, self._check_bed, self.settings.switch_doubt)
+        self._far = Lookout(self.settings, self._check_bed, SWITCH_DOUBT_SHARE * self.settings.switch_doubt)
         self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:
@@ -55,12 +47,13 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         maps = replace(maps, reachable=maps.reachable * ~frame.unseen.on(maps.grid))
         self._tracker.next_frame(frame.elapsed)
         read = partial(self._read, frame.image, maps.grid)
-        if not (look := self._near.look(maps, frame.unseen.in_the_way(maps.grid), size, frame.elapsed, read)):
+        if not (look := self._near.look(frame.image, maps, frame.unseen.in_the_way(maps.grid), frame.elapsed, read)):
             return RailResult(*size, "nothing_found", "no track leads from the camera")
         if not len(look.track.outline(size)):
             reason = "the track begins on a switch that cannot be read"
             return RailResult(*size, "nothing_found", reason, limit=Limit("switch"))
-        if self.settings.far_look and look.cause == "range":
+        # The far end of plain track often passes for a fork, and the far look can tell.
+        if self.settings.far_look and self._check_bed and look.cause in ("range", "switch"):
             look = self._with_far_look(look, frame)
         if len(sure := before_lost_switch(look.safe, self._tracker.lost_gauge())) < len(look.safe):
             look = Look(look.track, sure, "switch")
@@ -88,15 +81,12 @@ class RailDetector(GroundDetector[Settings, RailResult]):
             too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
             return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
-        far = self._far.look(maps, unseen, window.size, frame.elapsed, read)
+        far = self._far.look(image, maps, unseen, frame.elapsed, read)
         if far and same_track(near.safe, track := window.into_frame(far.track)):
             safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
             cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
             if safe and safe.rows[-1] < seam:
-                faint = maps.blocked >= FAINT_THRESHOLD_SHARE * self.settings.obstacle_threshold
-                sure = safe.until(safe.rows < window.stopping_row(safe[safe.rows < seam], faint))
-                cause = cause if len(sure) == len(safe) else "obstacle"
-                return Look(joined(near.track, track, seam), joined(near.safe, sure, seam), cause)
+                return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
             if safe and cause == "obstacle":
                 return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
         beyond = near.safe.rows < window.stopping_row(near.track, maps.blocked >= self.settings.obstacle_threshold)

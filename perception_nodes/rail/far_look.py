@@ -15,9 +15,8 @@ MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are fo
 FOOT_GAUGE_SHARE = 0.22  # The track enters the window as wide as it enters a whole frame: this share of that.
 MAX_MISMATCH_GAUGES = 0.2
 # Far track lies so flat in the picture that a person is missed sooner than in the first look.
-MIN_SAFE_GAUGE_SHARE = 0.047  # Like the foot's, it is a share of a whole frame at the window's scale.
-OBSTACLE_THRESHOLD_SHARE = 0.5  # This is a share of the first look's threshold.
-FAINT_THRESHOLD_SHARE = 0.24  # This share ends what the far look adds. There a doubt costs only reach.
+MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame at the window's scale.
+SWITCH_DOUBT_SHARE = 0.6  # A far switch is faint, so this share of the first look's suspicion ends the second.
 MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 
 

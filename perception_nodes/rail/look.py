@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Mask, Size, size_of
+from perception_nodes.core.arrays import Array, Image, Mask, Size, size_of
 from perception_nodes.core.backends import Outputs
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.limit import Cause
 from perception_nodes.core.obstacles import Obstacles
+from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.result import RAIL
-from perception_nodes.rail.routing import Router, Sighting
+from perception_nodes.rail.routing import Route, Router, Sighting
 from perception_nodes.rail.safe_area import has_rails, is_certain, safe_part
 from perception_nodes.rail.settings import Settings
 
@@ -50,28 +51,38 @@ class Look:
 class Lookout:
     """It looks at one part of each frame of a sequence."""
 
-    def __init__(self, settings: Settings, obstacles: Obstacles) -> None:
-        self._settings, self._obstacles = settings, obstacles
+    def __init__(self, settings: Settings, check_bed: BedCheck | None, max_doubt: float) -> None:
+        """The safe part ends where the score of a switch that was not read reaches `max_doubt`."""
+        self._settings, self._check_bed, self._max_doubt = settings, check_bed, max_doubt
+        self._obstacles = Obstacles(settings.obstacle_threshold)
         self._gauge: np.poly1d | None = None
         self._is_on_track = False
 
     def look(
-        self, maps: RailMaps, unseen: Mask, size: Size, elapsed: float, read: Callable[[Sighting], str]
+        self, image: Image, maps: RailMaps, unseen: Mask, elapsed: float, read: Callable[[Sighting], str]
     ) -> Look | None:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
-        settings, tracks, rails = self._settings, TrackMap(maps.reachable), maps.classes[RAIL].mean(axis=0)
-        blocked = self._obstacles.update(maps.blocked, elapsed)
-        was_on_track, self._is_on_track = self._is_on_track, False
+        rails, scores, size = maps.classes[RAIL].mean(axis=0), maps.blocked, size_of(image)
+        route = self._route(maps, rails, read)
+        self._is_on_track = route is not None
+        if route and self._check_bed:
+            scores = self._check_bed(image, route.way, scores)
+        blocked = self._obstacles.update(scores, elapsed)
+        if not route:
+            return None
+        if len(route.way) < 2:
+            return Look(route.way[:0], route.way[:0], "switch")
+        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, self._max_doubt)
+        return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)
+
+    def _route(self, maps: RailMaps, rails: Mask, read: Callable[[Sighting], str]) -> Route | None:
+        tracks = TrackMap(maps.reachable)
         if not (first := tracks.first()) or not has_rails(first.way, rails):
             return None
         # A train that was on its track a frame ago has come to a switch, and not to a road.
-        if not is_certain(first.way, maps.reachable, not was_on_track and bool(tracks.widening(first.way).any())):
+        if not is_certain(first.way, maps.reachable, not self._is_on_track and bool(tracks.widening(first.way).any())):
             return None
-        self._is_on_track = True
-        route = Router(tracks, maps.forked, rails, settings.switch_threshold, self._gauge).follow(first, read)
+        route = Router(tracks, maps.forked, rails, self._settings.switch_threshold, self._gauge).follow(first, read)
         if (whole := tracks.whole(route.way)).sum() >= MIN_GAUGE_FIT_ROWS and not route.begins_on_switch:
             self._gauge = np.poly1d(np.polyfit(route.way.rows[whole], route.way.widths[whole], 1))
-        if len(route.way) < 2:
-            return Look(route.way[:0], route.way[:0], "switch")
-        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, settings.switch_doubt)
-        return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)
+        return route

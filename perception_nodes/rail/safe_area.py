@@ -37,9 +37,13 @@ def has_rails(track: Corridor, rails: Mask) -> bool:
     return True
 
 
+def swept(track: Corridor) -> Corridor:
+    """The way that a train needs, on the grid."""
+    return track.widened(OVERHANG_GAUGES * track.widths + 1)
+
+
 def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
-    swept = track.widened(OVERHANG_GAUGES * track.widths + 1)
-    stop = swept.across(blocked).max(axis=1)
+    stop = swept(track).across(blocked).max(axis=1)
     if not stop.any():
         return track
     return track.until(stop, STOP_SHORT_GAUGES)[: max(0, int(stop.argmax()) - MIN_STOP_SHORT_ROWS)]

@@ -1,0 +1,59 @@
+"""A second opinion on the track bed, from a close look at the full-resolution picture.
+
+The rail network sees a far rock as a few pixels, and is vague about which side of a rail a thing lies on. In a strip,
+the rails are always in the same place and a rock always has the same size.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from perception_nodes.core.arrays import Array, Image, Mask, size_of
+from perception_nodes.core.backends import OnnxBackend
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.model_file import default_model
+from perception_nodes.rail.safe_area import MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES, swept, within_sight
+from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
+
+BED = "bed"  # The network's model file names this as its task.
+STRIDE = 4
+SWEPT_COLUMNS = np.abs(STRIDE * np.arange(0.5, WIDTH // STRIDE) - WIDTH / 2) <= (0.5 + OVERHANG_GAUGES) * GAUGE_PIXELS
+MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear without a second look.
+CONTEXT_ROWS, MIN_STRIP_ROWS, ROWS_STEP = 16, 64, 32
+NEUTRAL_LOGIT = -0.5  # This answer leaves a score as it is. It was chosen on validation frames.
+# The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
+MAX_SHIFTS = -1.5, 3.0
+
+
+class BedCheck:
+    """It is the same for every model file and back end."""
+
+    def __init__(self) -> None:
+        self._network = OnnxBackend(default_model(BED), BED, "", threads=1)
+
+    def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
+        """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
+        # What lies just out of sight would end the safe area too.
+        way = swept(track := track[: len(within_sight(track)) + MIN_STOP_SHORT_ROWS])
+        doubtful = np.flatnonzero(way.across(blocked).max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
+        if not len(doubtful):
+            return blocked
+        part = np.s_[doubtful[0] : doubtful[-1] + 1]
+        logits = self._row_logits(image, track.rescaled(size_of(blocked), size_of(image)), part)
+        odds = np.exp(np.clip(logits - NEUTRAL_LOGIT, *MAX_SHIFTS))[:, None]
+        rows, corrected = way.rows[part].astype(int), blocked.copy()
+        scores = way[part].across(blocked)
+        corrected[rows] += scores * odds / (1 + scores * (odds - 1)) - scores
+        return corrected
+
+    def _row_logits(self, image: Image, track: Corridor, part: slice) -> Array:
+        """For each row of a part of the track, the log-odds that something stands in the way."""
+        places = strip_rows(track)[part]
+        length = max(MIN_STRIP_ROWS, ROWS_STEP * math.ceil((np.ptp(places) + 2 * CONTEXT_ROWS) / ROWS_STEP))
+        # Training showed the network little beyond either end of a track, so the spare rows go to where there is some.
+        start = max(-CONTEXT_ROWS / 2, places[-1] + CONTEXT_ROWS - length)
+        cells = self._network(Strip.along(track, start, length).cut(image))["blocked"][0]
+        # The two networks may place a thing's foot a cell apart.
+        logits = cv2.dilate(cells[::-1, SWEPT_COLUMNS].max(axis=1), np.ones(3, np.uint8)).ravel()
+        return np.asarray(np.interp((places - start + 0.5) / STRIDE - 0.5, np.arange(len(logits)), logits))

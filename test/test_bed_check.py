@@ -1,0 +1,93 @@
+"""The straightened strip of track, and how far the second opinion on it may move the first."""
+
+import cv2
+import numpy as np
+import pytest
+
+from perception_nodes.core.corridor import Corridor
+from perception_nodes.rail.bed_check import STRIDE, BedCheck
+from perception_nodes.rail.settings import Settings
+from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
+
+SIZE, GRID = (1792, 1024), (224, 128)
+THRESHOLD = Settings().obstacle_threshold
+
+
+def random_track(rng, size, least_gauge):
+    rows = np.arange(size[1] - 1, -1, -1.0)
+    widths = rng.uniform(0.4, 0.9) * (rows - size[1] * rng.uniform(0.2, 0.4))
+    middles = size[0] * (0.5 + rng.uniform(-0.1, 0.1) * (1 - rows / size[1]) ** 2)
+    return Corridor(rows, middles - widths / 2, middles + widths / 2).until(widths < least_gauge)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rails_are_straight_and_a_thing_has_one_size_at_any_distance(seed):
+    track = random_track(rng := np.random.default_rng(seed), SIZE, 30)
+    image, index = np.zeros((SIZE[1], SIZE[0], 3), np.uint8), int(len(track) * rng.uniform(0.2, 0.9))
+    image[..., 0] = 255 * track.coverage(SIZE)
+    middle, row = (track.left + track.right)[index] / 2, track.rows[index]
+    cv2.circle(image, (round(middle), round(row)), round(track.widths[index] / 5), (255, 0, 255), -1)
+    strip = Strip.along(track, 0, length := int(strip_rows(track)[-1])).cut(image) > 127
+    assert np.abs(strip[..., 0].argmax(axis=1) - (WIDTH - GAUGE_PIXELS) / 2).max() <= 1
+    assert np.abs(strip[..., 0].sum(axis=1) - GAUGE_PIXELS).max() <= 2
+    _, top, width, height = cv2.boundingRect(strip[..., 2].astype(np.uint8))
+    assert (width, height) == pytest.approx([0.4 * GAUGE_PIXELS] * 2, abs=2)
+    assert length - top - height / 2 == pytest.approx(strip_rows(track)[index], abs=2)
+
+
+def test_fine_grain_near_by_is_averaged_away():
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 256, (SIZE[1], SIZE[0], 3), np.uint8)
+    assert Strip.along(random_track(rng, SIZE, 30), 1, 20).cut(image).std() < image.std() / 5
+
+
+def test_a_strip_can_be_cut_whatever_leaves_the_picture():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        size = tuple(rng.integers(8, 400, 2).tolist())
+        track, shift = random_track(rng, size, 1), rng.uniform(-1.5, 1.5) * size[0]
+        part = Corridor(track.rows, track.left + shift, track.right + shift)[: rng.integers(1, len(track) + 1)]
+        image = np.full((size[1], size[0], 3), 77, np.uint8)
+        assert (Strip.along(part, rng.uniform(-30, 30), 64).cut(image) == 77).all()
+
+
+class RedReader:
+    """What is red surely stands, and all else surely does not."""
+
+    looks = 0
+
+    def __call__(self, strip):
+        self.looks += 1
+        red = cv2.resize(strip[..., 2], None, fx=1 / STRIDE, fy=1 / STRIDE, interpolation=cv2.INTER_AREA) > 127
+        return {"blocked": np.where(red, 20, -20).astype(np.float32)[None]}
+
+
+def checked(score, row, red_gauges_aside=None):
+    """The scores before and after the check, where the first opinion gives `score` on every row of the track."""
+    check, track = BedCheck(), random_track(np.random.default_rng(1), GRID, 4)
+    check._network, index = RedReader(), GRID[1] - 1 - row
+    image, blocked = np.zeros((SIZE[1], SIZE[0], 3), np.uint8), np.full(GRID[::-1], score, np.float32)
+    middle, gauge, zoom = (track.left + track.right)[index] / 2, track.widths[index], SIZE[0] / GRID[0]
+    if red_gauges_aside is not None:
+        place = np.round(zoom * (np.array([middle + red_gauges_aside * gauge, row]) + 0.5)).astype(int)
+        cv2.circle(image, place.tolist(), round(zoom * gauge / 7), (0, 0, 255), -1)
+    after = check(image, track, blocked)
+    assert (blocked == np.float32(score)).all()
+    assert (after[:, :20] == blocked[:, :20]).all()
+    return after[:, round(middle)], check._network.looks
+
+
+@pytest.mark.parametrize("row", [75, 95, 120])
+@pytest.mark.parametrize(("gauges_aside", "stops"), [(0, True), (-0.55, True), (0.95, False)])
+def test_a_faint_thing_in_the_way_becomes_an_obstacle_on_its_own_rows(row, gauges_aside, stops):
+    scores, _ = checked(0.05, row, gauges_aside)
+    assert (scores[row] >= THRESHOLD) == stops
+    assert np.abs(np.flatnonzero(scores >= THRESHOLD) - row).max(initial=0) < 0.25 * (row - 25)
+
+
+def test_it_clears_a_doubt_and_never_a_plain_obstacle():
+    assert [checked(score, 85)[0][85] >= THRESHOLD for score in (0.4, 0.61)] == [False, True]
+
+
+def test_track_without_any_doubt_costs_no_second_look():
+    assert checked(0.01, 85, 0)[1] == 0
