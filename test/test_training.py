@@ -146,6 +146,18 @@ def test_folded_norms_give_the_same_maps_and_gradients():
     assert (first - second).norm() < 1e-3 * first.norm()
 
 
+def test_the_rail_network_also_learns_from_the_part_that_the_far_look_shows():
+    network, card = starting_point("rail", "shipped")
+    batch = default_collate(list(islice(Data([], 1).samples(card, 0), 2)))
+    (width, height), inside = card.preprocessing.part_size, batch["image"].clone()
+    outside, margin = inside.clone(), (inside.shape[2] - width) // 2
+    inside[:, -height:, margin:-margin], outside[:, :-height], outside[:, :, :margin] = 0, 0, 0
+    targets = {name: value.float() for name, value in batch.items()}
+    with torch.no_grad():
+        plain, blind, same = (network.losses(each, targets)["part"] for each in (batch["image"], inside, outside))
+    assert same == plain < blind / 2
+
+
 def test_labels_move_with_the_picture():
     rng, (_, label) = np.random.default_rng(0), scene("rail")
     label.space[:] = np.where(label.corridor(label.ego).coverage(label.size) > 0.5, OBSTACLE, 255)

@@ -20,6 +20,7 @@ from perception_nodes.rail.model.xception import SepECA, xception
 # Neighbouring rows of a mask teach much the same, so the loss skips some. An odd step meets each upsampling phase.
 MASK_ROW_STEP = 3
 PART_SIZE = 256, 192  # The far track fits into this much of the input.
+PART_COST = 0.5  # This weighs the losses on such a part against those on whole pictures.
 
 
 class ASPP(nn.Module):
@@ -109,6 +110,20 @@ class Network(BaseNetwork):
         return self.queries.classes(class_logits, masks), route.sigmoid()
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
+        """Half of the pictures are also shown as the far look's part. Without that, training would spoil that look."""
+        whole = self._losses(images, targets)
+        if not (part_size := self.preprocessing.part_size):
+            return whole
+
+        def part(maps: Tensor) -> Tensor:
+            stride = images.shape[1] // maps.shape[-2]
+            return _foot(maps[: (len(maps) + 1) // 2], part_size[1] // stride, part_size[0] // stride)
+
+        pictures = part(images.movedim(3, 1)).movedim(1, 3).contiguous()
+        parts = self._losses(pictures, {name: part(maps) for name, maps in targets.items() if name != "image"})
+        return whole | {"part": PART_COST * torch.stack(list(parts.values())).sum()}
+
+    def _losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
         class_logits, masks, route = self.raw(images, MASK_ROW_STEP)
         reachable, forked, blocked = route.unbind(1)
         weight, truth = targets["route_weight"], targets["reachable"]
