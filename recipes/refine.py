@@ -1,4 +1,4 @@
-"""The last stage of training for each task and for switches, which takes one CPU core.
+"""The last stage of training for lanes, edges and switches, which takes one CPU core.
 
     python recipes/refine.py TASK DATA PREPARED START.onnx OUT.onnx
 
@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import edge_samples
-import harden_rail
 import numpy as np
 import train_lanes
 from distillation import Pupil
@@ -64,13 +63,6 @@ RECIPES = {
     ),
     "edges": Recipe(
         {}, minutes=95, batch=10, radians=0.0006, replays=1, learned_share=0.7, feature_cost=2.0, size=(416, 288)
-    ),
-    "rail": Recipe(
-        {"nordland": 13, "winter": 3, "drives": 19, "far": 4, "tram": 7, "no_track": 6, "roads": 10},
-        minutes=50,
-        batch=12,
-        radians=0.0004,
-        caution=harden_rail.CAUTION,
     ),
     SWITCHES: Recipe({"drives": 33, "winter": 4}, minutes=40, batch=64, radians=0.0015, replays=3, pool=64_000),
 }

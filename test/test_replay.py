@@ -26,7 +26,7 @@ REAL = {
     "edges/horizon_uav": {"safe_precision": 0.997, "safe_coverage": 0.84},
     "edges/wires": {"mask_recall": 0.94},
     "lanes/tusimple": {"accuracy": 0.94, "mask_iou": 0.5, "safe_precision": 0.93, "safe_coverage": 0.85},
-    "rail/nordland": {"ego_iou": 0.93, "reach": 0.92, "mask_miou": 0.8, "safe_precision": 0.94, "safe_coverage": 0.85},
+    "rail/nordland": {"ego_iou": 0.93, "reach": 0.92, "mask_miou": 0.8, "safe_precision": 0.94, "safe_coverage": 0.88},
 }
 
 
