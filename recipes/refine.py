@@ -71,7 +71,7 @@ RECIPES = {
 class Replays(Stream):
     """Draws from the latest samples of another stream. Half are mirrored, unless they show a switch's blades."""
 
-    def __init__(self, fresh: Samples[Any], recipe: Recipe) -> None:
+    def __init__(self, fresh: Stream, recipe: Recipe) -> None:
         self.fresh, self.recipe, self.seed = fresh, recipe, 0
 
     def __iter__(self) -> Iterator[dict[str, Array]]:

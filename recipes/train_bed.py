@@ -115,7 +115,7 @@ class BedSamples(Stream):
     def __iter__(self) -> Iterator[dict[str, Array]]:
         rng, shares = np.random.default_rng(self.seed), np.array([SHARES[name] for name in self.sets])
         while True:
-            pictures = self.sets[rng.choice(list(self.sets), p=shares / shares.sum())]
+            pictures = self.sets[str(rng.choice(list(self.sets), p=shares / shares.sum()))]
             if stretch := self._stretch(rng, *pictures[rng.integers(len(pictures))]):
                 yield self._sample(rng, *stretch)
 
@@ -166,8 +166,9 @@ class BedSamples(Stream):
             index = rng.integers(len(way))
             lay_beam(rng, self.assets, image, space, way.rows[index], max(3, way.widths[index] * rng.uniform(0.1, 0.5)))
         if rng.random() < 0.4:  # What was pasted goes through the same codec as the ground.
-            soft = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.2, 0.8))
-            image = cv2.imdecode(cv2.imencode(".jpg", soft, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(70, 98)])[1], 1)
+            soft, quality = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.2, 0.8)), int(rng.integers(70, 98))
+            encoded = cv2.imencode(".jpg", soft, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+            image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
         # The rails that the detector finds are a little off, and on a switch they waver.
         errors = rng.normal(0, 0.1 if rng.random() < 0.1 else 0.03, (rng.integers(2, 6), 2)).clip(-0.2, 0.2)
         left, right = way.widths * cv2.resize(errors, (2, len(way))).T

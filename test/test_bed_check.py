@@ -3,9 +3,13 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.rail.bed_check import STRIDE, BedCheck
+from perception_nodes.core.model_file import default_model
+from perception_nodes.models.weights import load_network
+from perception_nodes.rail.bed_check import BED, STRIDE, BedCheck
+from perception_nodes.rail.model.bed_network import Network
 from perception_nodes.rail.settings import Settings
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
 
@@ -49,6 +53,13 @@ def test_a_strip_can_be_cut_whatever_leaves_the_picture():
         part = Corridor(track.rows, track.left + shift, track.right + shift)[: rng.integers(1, len(track) + 1)]
         image = np.full((size[1], size[0], 3), 77, np.uint8)
         assert (Strip.along(part, rng.uniform(-30, 30), 64).cut(image) == 77).all()
+
+
+def test_the_shipped_file_is_the_network_that_the_recipe_trains():
+    strip = np.random.default_rng(0).integers(0, 256, (160, WIDTH, 3), np.uint8)
+    network = load_network(default_model(BED), BED, Network)[0]
+    expected = network(torch.from_numpy(strip)[None])[0][0].detach()
+    np.testing.assert_allclose(BedCheck()._network(strip)["blocked"], expected, atol=1e-3)
 
 
 class RedReader:

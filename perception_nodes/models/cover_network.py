@@ -9,21 +9,11 @@ from torch.nn import functional
 from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.models.base import BaseNetwork, Batch
-from perception_nodes.models.layers import ConvNorm, normalise, separable, upsample
+from perception_nodes.models.layers import ConvNorm, Residual, normalise, separable, upsample
 from perception_nodes.models.losses import OUT_OF_PLAY, binary_loss
 from perception_nodes.models.mobilenet import Backbone
 
 WORST_CELLS = 6  # So many cells with a high score are enough for a false stop.
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(ConvNorm(width, width, 3), ConvNorm(width, width, relu=False))
-
-    def forward(self, x: Tensor) -> Tensor:
-        total: Tensor = x + self.body(x)
-        return total
 
 
 class Network(BaseNetwork):
@@ -44,10 +34,8 @@ class Network(BaseNetwork):
         ]
         self.encoder = Backbone(stages, [16, 32, 48])
         # A plain floor and a cover look alike close up. Only the whole picture tells them apart, and it costs little.
-        self.overview = nn.Sequential(
-            ConvNorm(48, 96, 3, 2), _Residual(96), _Residual(96), ConvNorm(96, 48, relu=False)
-        )
-        self.borders = nn.ModuleList([_Residual(32), _Residual(48)])
+        self.overview = nn.Sequential(ConvNorm(48, 96, 3, 2), Residual(96), Residual(96), ConvNorm(96, 48, relu=False))
+        self.borders = nn.ModuleList([Residual(32), Residual(48)])
         self.context = nn.Sequential(nn.Conv2d(48, 32, 1), nn.ReLU(), nn.Conv2d(32, 48, 1))
         self.deep = nn.Sequential(separable(48, 48, dilation=3), separable(48, 32))
         self.middle = separable(32, 16)

@@ -33,6 +33,16 @@ class ConvNorm(nn.Module):
         return functional.relu(x) if self.relu else x
 
 
+class Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(ConvNorm(width, width, 3, dilation=dilation), ConvNorm(width, width, relu=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        total: Tensor = x + self.body(x)
+        return total
+
+
 def separable(inputs: int, outputs: int, stride: int = 1, *, dilation: int = 1, relu: bool = True) -> nn.Sequential:
     depthwise = ConvNorm(inputs, inputs, 3, stride, groups=inputs, dilation=dilation, relu=False)
     return nn.Sequential(depthwise, ConvNorm(inputs, outputs, relu=relu))

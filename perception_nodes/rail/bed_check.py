@@ -20,7 +20,8 @@ BED = "bed"  # The network's model file names this as its task.
 STRIDE = 4
 SWEPT_COLUMNS = np.abs(STRIDE * np.arange(0.5, WIDTH // STRIDE) - WIDTH / 2) <= (0.5 + OVERHANG_GAUGES) * GAUGE_PIXELS
 MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear without a second look.
-CONTEXT_ROWS, MIN_STRIP_ROWS, ROWS_STEP = 16, 64, 32
+CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
+MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 NEUTRAL_LOGIT = -0.5  # This answer leaves a score as it is. It was chosen on validation frames.
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Array, Image, Mask, size_of
+from perception_nodes.core.arrays import Array, Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 
 WIDTH, GAUGE_PIXELS = 96, 40
@@ -52,7 +52,7 @@ class Strip:
     def cut_classes(self, classes: Mask) -> Mask:
         return cv2.remap(classes, *self._places(size_of(classes)), cv2.INTER_NEAREST)
 
-    def _places(self, size: tuple[int, int]) -> tuple[Array, Array]:
+    def _places(self, size: Size) -> tuple[Array, Array]:
         """The picture's x and y for each pixel. Its border stands in for what lies outside it."""
         x = self.middles[:, None] + self.scales[:, None] * (np.arange(WIDTH) - (WIDTH - 1) / 2)
         y = self.rows[:, None].repeat(WIDTH, 1)

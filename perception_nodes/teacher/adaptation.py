@@ -29,12 +29,8 @@ from perception_nodes.training.samples import Samples
 STRETCHES = 8  # Each recording is cut into this many.
 HELD_OUT = (2, 6)  # These stretches are never trained on.
 MIN_FRAMES = 8
-CAUTIONS = (
-    0.5,
-    1.0,
-    1.6,
-    2.4,
-)  # These are added to the logit of the obstacle score in turn, until overruns do not rise.
+# These are added to the logit of the obstacle score in turn, until overruns do not rise.
+CAUTIONS = (0.5, 1.0, 1.6, 2.4)
 RENDERED_SHARE = 0.35  # Rendered scenes keep alive what the recordings lack, such as switches and lane changes.
 
 

@@ -46,6 +46,7 @@ def lay_lines_alongside(rng: Generator, image: Image, space: Mask, way: Corridor
     """Conductor rails and cables are thin, and their covers and a walkway are broad."""
     for side in rng.choice([-1, 1], rng.integers(1, 5)):
         width = rng.uniform(0.015, 0.06) if rng.random() < 0.65 else rng.uniform(0.1, 0.6)
-        aside, ink = side * (0.62 + width / 2 + rng.uniform(0, 0.7)), colour(rng, 10, 220, rng.choice([0.04, 0.2]))
+        aside = side * (0.62 + width / 2 + rng.uniform(0, 0.7))
+        ink = colour(rng, 10, 220, float(rng.choice([0.04, 0.2])))
         blend(image, ink * 0.3, _band(image, space, way, aside, width + 0.05, rng.uniform(0, 0.9)))
         blend(image, ink, _band(image, space, way, aside, width, _gleam(rng, way)))

@@ -9,7 +9,7 @@ from torch.nn import functional
 from perception_nodes.core.arrays import Size
 from perception_nodes.core.model_file import Preprocessing
 from perception_nodes.models.base import BaseNetwork, Batch
-from perception_nodes.models.layers import ConvNorm, upsample
+from perception_nodes.models.layers import ConvNorm, Residual, upsample
 from perception_nodes.models.losses import binary_loss, stopping_loss
 from perception_nodes.models.mobilenet import Backbone, MobileEncoder
 
@@ -17,13 +17,9 @@ BLACK_GREY_LEVELS = 10  # This is added before the logarithm, so that it does no
 CONTRAST_GAIN = 2.0  # It gives the input about the spread that the encoder was trained on.
 
 
-class _Residual(nn.Module):
-    def __init__(self, width: int, dilation: int = 1) -> None:
-        super().__init__()
-        self.body = nn.Sequential(ConvNorm(width, width, 3, dilation=dilation), ConvNorm(width, width, relu=False))
-
+class _Rectified(Residual):
     def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(x + self.body(x))
+        return functional.relu(super().forward(x))
 
 
 class Network(BaseNetwork):
@@ -36,9 +32,9 @@ class Network(BaseNetwork):
         super().__init__()
         self.preprocessing = Preprocessing((size[0], size[1]), keep_aspect=True)
         self.encoder = Backbone([*MobileEncoder(slim=True).stages[:3]], [16, 32, 64])
-        self.middle = nn.Sequential(ConvNorm(64, 48), _Residual(48))
+        self.middle = nn.Sequential(ConvNorm(64, 48), _Rectified(48))
         self.deep = nn.Sequential(
-            ConvNorm(48, 64, 3, 2), _Residual(64), _Residual(64, 2), _Residual(64), ConvNorm(64, 48, relu=False)
+            ConvNorm(48, 64, 3, 2), _Rectified(64), _Rectified(64, 2), _Rectified(64), ConvNorm(64, 48, relu=False)
         )
         self.fuse = nn.Sequential(ConvNorm(48, 48, 3), ConvNorm(48, 32, relu=False))
         self.head = nn.Sequential(ConvNorm(32, 16, 3), nn.Conv2d(16, 1, 1))
