@@ -73,11 +73,11 @@ class RedReader:
         return {"blocked": np.where(red, 20, -20).astype(np.float32)[None]}
 
 
-def checked(score, row, red_gauges_aside=None):
+def checked(score, row, red_gauges_aside=None, grey=60):
     """The scores before and after the check, where the first opinion gives `score` on every row of the track."""
     check, track = BedCheck(), random_track(np.random.default_rng(1), GRID, 4)
     check._network, index = RedReader(), GRID[1] - 1 - row
-    image, blocked = np.zeros((SIZE[1], SIZE[0], 3), np.uint8), np.full(GRID[::-1], score, np.float32)
+    image, blocked = np.full((SIZE[1], SIZE[0], 3), grey, np.uint8), np.full(GRID[::-1], score, np.float32)
     middle, gauge, zoom = (track.left + track.right)[index] / 2, track.widths[index], SIZE[0] / GRID[0]
     if red_gauges_aside is not None:
         place = np.round(zoom * (np.array([middle + red_gauges_aside * gauge, row]) + 0.5)).astype(int)
@@ -98,6 +98,12 @@ def test_a_faint_thing_in_the_way_becomes_an_obstacle_on_its_own_rows(row, gauge
 
 def test_it_clears_a_doubt_and_never_a_plain_obstacle():
     assert [checked(score, 85)[0][85] >= THRESHOLD for score in (0.4, 0.61)] == [False, True]
+
+
+def test_beside_plain_black_the_first_opinion_stands():
+    assert [checked(score, 85, aside, grey=0)[0][85] for score, aside in ((0.4, None), (0.05, 0))] == pytest.approx(
+        [0.4, 0.05]
+    )
 
 
 def test_track_without_any_doubt_costs_no_second_look():

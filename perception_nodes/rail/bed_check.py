@@ -12,6 +12,7 @@ import numpy as np
 from perception_nodes.core.arrays import Array, Image, Mask, size_of
 from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.images import resize
 from perception_nodes.core.model_file import default_model
 from perception_nodes.rail.safe_area import MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES, swept, within_sight
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
@@ -22,6 +23,7 @@ SWEPT_COLUMNS = np.abs(STRIDE * np.arange(0.5, WIDTH // STRIDE) - WIDTH / 2) <= 
 MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear without a second look.
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
+MAX_BLACK_GREY_LEVELS = 2
 NEUTRAL_LOGIT = -0.5  # This answer leaves a score as it is. It was chosen on validation frames.
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
@@ -54,7 +56,11 @@ class BedCheck:
         length = max(MIN_STRIP_ROWS, ROWS_STEP * math.ceil((np.ptp(places) + 2 * CONTEXT_ROWS) / ROWS_STEP))
         # Training showed the network little beyond either end of a track, so the spare rows go to where there is some.
         start = max(-CONTEXT_ROWS / 2, places[-1] + CONTEXT_ROWS - length)
-        cells = self._network(Strip.along(track, start, length).cut(image))["blocked"][0]
+        strip = Strip.along(track, start, length).cut(image)
+        cells = self._network(strip)["blocked"][0]
+        # The black rim of a fisheye or of a rectified picture looks like a thing. There the first opinion stands.
+        black = cv2.inRange(resize(strip, size_of(cells)), np.zeros(3), np.full(3, MAX_BLACK_GREY_LEVELS, float))
+        cells = np.where(cv2.dilate(black, np.ones((7, 7), np.uint8)), np.float32(NEUTRAL_LOGIT), cells)
         # The two networks may place a thing's foot a cell apart.
         logits = cv2.dilate(cells[::-1, SWEPT_COLUMNS].max(axis=1), np.ones(3, np.uint8)).ravel()
         return np.asarray(np.interp((places - start + 0.5) / STRIDE - 0.5, np.arange(len(logits)), logits))
