@@ -150,7 +150,7 @@ def test_adapt_resumes_and_keeps_a_model_only_if_it_is_no_worse(tmp_path, percep
     assert status == 1
     assert "overruns rose" in error
     assert model.read_text() == "an earlier model"
-    assert len(biases) == 3
+    assert len(biases) == 4
     assert (np.diff(biases) > 0.4).all()
 
 
