@@ -59,7 +59,9 @@ def hard_track(detector: RailDetector, data: Path) -> Frames:
 
 
 def main(data: Path, prepared: Path, start: Path, out: Path, steps: int) -> None:
-    folder, detector = prepared / "taught", RailDetector(model=start, obstacle_threshold=MIN_OBSTACLE_SCORE)
+    folder = prepared / "taught"
+    # The bed check would hide the very faults that are looked for.
+    detector = RailDetector(model=start, obstacle_threshold=MIN_OBSTACLE_SCORE, bed_check=False)
     write_labels(folder / "hard_roads.jsonl", hard_roads(detector, Assets(folder / "scenery")), ".jpg")
     write_labels(folder / "hard_track.jsonl", hard_track(detector, data))
     shares = SHARES | HARD_SHARES

@@ -44,7 +44,6 @@ from perception_nodes.training.samples import FIRST_TRAINING_SEED, Stream
 
 SHARES = {"station": 20, "suburban": 20, "nordland": 7, "winter": 4, "tram": 7, "grounds": 14, "rendered": 28}
 RECIPE = Recipe(SHARES, minutes=55, batch=32, radians=0.0025, replays=2, pool=8000)
-CREDITS = load_model("rail", default_model("rail"))[1].training_data  # It starts from that encoder, on the same sets.
 SCENES, SCENE_SIZE = 800, (800, 450)
 DOUBT_SCORE, DOUBTED_REPEATS = 0.12, 4
 CLEAR_GAUGES = 0.3  # This far beyond each rail of a clear track is ground.
@@ -157,8 +156,7 @@ class BedSamples(Stream):
             if rng.random() < chance:
                 lay(rng, image, space, way)
         if rng.random() < 0.7:
-            horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
-            add_decoys(rng, self.assets, image, space, way, horizon)
+            add_decoys(rng, self.assets, image, space, way)
         if rng.random() < 0.35:
             stand_camouflaged(rng, self.assets, image, space, way)
         stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.55, 0.37, 0.08])))
@@ -182,13 +180,15 @@ class BedSamples(Stream):
 
 def main(data: Path, prepared: Path, out: Path, minutes: float) -> None:
     network, taught = Network(**(preset := Network.presets["fast"])), prepared / "taught"
-    network.encoder.load_state_dict(load_model("rail", default_model("rail"))[0].encoder.state_dict(), strict=False)
+    # It starts from the rail network's encoder and sees the same sets, so it has the same credits.
+    rail, card = load_model("rail", default_model("rail"))
+    network.encoder.load_state_dict(rail.encoder.state_dict(), strict=False)
     sets = {name: frames(data, taught, name) for name in SHARES}
     samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size)
     schedule = Schedule(minutes, None, RECIPE.batch, RECIPE.radians, 0, "cpu")
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr(RECIPE))
     trainer.run(Replays(samples, RECIPE))
-    export(trainer.average, Card(BED, "fast", preset, network.preprocessing, CREDITS), out)
+    export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
 
 
 if __name__ == "__main__":

@@ -39,14 +39,14 @@ class BedCheck:
         """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
         # What lies just out of sight would end the safe area too.
         way = swept(track := track[: len(within_sight(track)) + MIN_STOP_SHORT_ROWS])
-        doubtful = np.flatnonzero(way.across(blocked).max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
+        in_way = way.across(blocked)
+        doubtful = np.flatnonzero(in_way.max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
         if not len(doubtful):
             return blocked
         part = np.s_[doubtful[0] : doubtful[-1] + 1]
         logits = self._row_logits(image, track.rescaled(size_of(blocked), size_of(image)), part)
         odds = np.exp(np.clip(logits - NEUTRAL_LOGIT, *MAX_SHIFTS))[:, None]
-        rows, corrected = way.rows[part].astype(int), blocked.copy()
-        scores = way[part].across(blocked)
+        rows, scores, corrected = way.rows[part].astype(int), in_way[part], blocked.copy()
         corrected[rows] += scores * odds / (1 + scores * (odds - 1)) - scores
         return corrected
 

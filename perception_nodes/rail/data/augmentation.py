@@ -30,15 +30,13 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: 
         lay_lines_alongside(rng, image, label.space, way)
     if rng.random() < (0.08 if forks(label) else 0.24):
         lay_reaction_rail(rng, image, label.space, way)
-    # The gauge shrinks in step with the rows, down to nothing at the horizon.
-    horizon = way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1)
     if decoys:
-        add_decoys(rng, assets, image, label.space, way, horizon)
+        add_decoys(rng, assets, image, label.space, way)
     stand_in_way(rng, assets, image, label.space, way, GAUGE, int(rng.choice(4, p=[0.42, 0.3, 0.18, 0.1])))
     if rng.random() < 0.07:
         # Most lie across the picture's foot, where a barrier is just before the train reaches it.
         row = len(image) * rng.uniform(0.9, 1.06) if rng.random() < 0.6 else rng.choice(way.rows)
-        lay_beam(rng, assets, image, label.space, row, max(3, (row - horizon) * rng.uniform(0.05, 0.3)))
+        lay_beam(rng, assets, image, label.space, row, max(3, (row - _horizon(way)) * rng.uniform(0.05, 0.3)))
     if rng.random() < 0.1:  # A crop of the far track may have few pixels to spare.
         shrink = rng.uniform(0.4, 0.8)
         image[:] = cv2.resize(
@@ -46,7 +44,12 @@ def augment(rng: Generator, assets: Assets, image: Image, label: Label, decoys: 
         )
 
 
-def add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor, horizon: float) -> None:
+def _horizon(way: Corridor) -> float:
+    """The gauge shrinks in step with the rows, down to nothing on this one."""
+    return float(way.rows[-1] - way.widths[-1] * len(way) / max(np.ptp(way.widths), 1))
+
+
+def add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
     if rng.random() < 0.3:
         clutter.renew_ballast(rng, image, space, way)
     if rng.random() < 0.3:
@@ -56,6 +59,6 @@ def add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: C
     if rng.random() < 0.12:
         clutter.lay_cables(rng, image, way)
     if rng.random() < 0.22:
-        cast_sunlight(rng, image, horizon, space)
+        cast_sunlight(rng, image, _horizon(way), space)
     for _ in range(rng.choice(4, p=[0.68, 0.2, 0.08, 0.04])):
         clutter.cast_spot(rng, image, space, way)
