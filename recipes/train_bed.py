@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from hard_samples import HardSamples
 from harden_rail import STRETCHES
 from label_track import drive_frames
 from numpy.random import Generator
@@ -19,15 +20,15 @@ from teach_rail import Frames
 from teacher_pictures import lines
 
 from perception_nodes import RailDetector
-from perception_nodes.core.arrays import GROUND, IGNORE, NOT_SKY, OBSTACLE, Array, Image, Mask, Size, size_of
+from perception_nodes.core.arrays import GROUND, IGNORE, OBSTACLE, Array, Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.core.model_file import Card, default_model
 from perception_nodes.data.synthetic.assets import Assets
-from perception_nodes.data.synthetic.intrusions import lay_beam, rock, stand_in_way
-from perception_nodes.data.synthetic.paint import paste
+from perception_nodes.data.synthetic.intrusions import lay_beam, rock, stand, stand_in_way
 from perception_nodes.data.warp import AffineWarp
 from perception_nodes.models.targets import blocked_targets, stopping_targets
+from perception_nodes.models.weights import load_network
 from perception_nodes.rail.bed_check import BED, STRIDE, SWEPT_COLUMNS
 from perception_nodes.rail.data.augmentation import add_decoys
 from perception_nodes.rail.data.false_rails import lay_lines_alongside, lay_reaction_rail
@@ -42,13 +43,14 @@ from perception_nodes.training.loop import Schedule
 from perception_nodes.training.run import load_model
 from perception_nodes.training.samples import FIRST_TRAINING_SEED, Stream
 
-SHARES = {"station": 20, "suburban": 20, "nordland": 7, "winter": 4, "tram": 7, "grounds": 14, "rendered": 28}
-RECIPE = Recipe(SHARES, minutes=55, batch=32, radians=0.0025, replays=2, pool=8000)
+SHARES = {"station": 20, "suburban": 20, "nordland": 20, "winter": 5, "tram": 5, "grounds": 4, "rendered": 26}
+RECIPE = Recipe(SHARES, minutes=55, batch=32, radians=0.0016, replays=5, pool=12_000)
 SCENES, SCENE_SIZE = 800, (800, 450)
 DOUBT_SCORE, DOUBTED_REPEATS = 0.12, 4
 CLEAR_GAUGES = 0.3  # This far beyond each rail of a clear track is ground.
 MIN_GAUGE_PIXELS = 12
-MIN_CONTRAST_SHARE = 0.14  # Nobody could be asked to see a thing that differs less from the ground behind it.
+MIN_CONTRAST_SHARE = 0.08  # Nobody could be asked to see a thing that differs less from the ground behind it.
+DARK_GREY_LEVELS = 45  # This is added to the ground's brightness, since noise hides more in the dark.
 
 
 def clear_drive(data: Path, name: str) -> Frames:
@@ -90,20 +92,30 @@ def imagined_track(rng: Generator, space: Mask) -> Track | None:
     return Track(True, np.column_stack([middles - half, ends]), np.column_stack([middles + half, ends]))
 
 
-def stand_camouflaged(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
-    """A thing of any outline and surface, in nearly the colour of the ground."""
+def stand_faint(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
+    """A small rock, or a thing of any outline and surface in nearly the colour of the ground."""
     index = int(len(way) * rng.uniform(0, 0.9))
     x, y = way.left[index] + way.widths[index] * rng.uniform(0.05, 0.95), int(way.rows[index])
     ground = np.array(cv2.mean(image[max(0, y - 8) : y + 1, max(0, int(x) - 10) : max(1, int(x) + 11)])[:3]) + 4
-    sprite = rock(rng, ground) if rng.random() < 0.5 else cv2.resize(assets.cutout(rng, "things"), (64, 56))
-    surface = sprite[..., :3] if rng.random() < 0.6 else cv2.resize(assets.texture(rng)[:96, :96], size_of(sprite))
-    pattern = ((surface + 8.0) / (surface.mean((0, 1)) + 8)) ** rng.uniform(0.4, 1.1)
-    lighting = np.linspace(1, rng.uniform(0.55, 1), len(sprite))[:, None, None]
-    paint = pattern * lighting * ground * np.exp(rng.normal(0.1, 0.35) + rng.normal(0, 0.06, 3))
-    sprite, before = np.dstack([paint.clip(0, 255).astype(np.uint8), sprite[..., 3]]), image.copy()
-    covered = paste(image, sprite, (x, y), rng.uniform(0.4, 1.0) * way.widths[index] / GAUGE)
-    seen = np.mean(cv2.mean(cv2.absdiff(image, before), covered.view(np.uint8))[:3]) / (ground.mean() + 6)
-    space[covered & (space != OBSTACLE)] = OBSTACLE if seen >= MIN_CONTRAST_SHARE else NOT_SKY
+    sprite = rock(rng, ground) if rng.random() < 0.7 else cv2.resize(assets.cutout(rng, "things"), (64, 56))
+    if rng.random() < 0.4:
+        surface = sprite[..., :3] if rng.random() < 0.6 else cv2.resize(assets.texture(rng)[:96, :96], size_of(sprite))
+        pattern = ((surface + 8.0) / (surface.mean((0, 1)) + 8)) ** rng.uniform(0.4, 1.1)
+        lighting = np.linspace(1, rng.uniform(0.55, 1), len(sprite))[:, None, None]
+        paint = pattern * lighting * ground * np.exp(rng.normal(0.1, 0.35) + rng.normal(0, 0.06, 3))
+        sprite = np.dstack([paint.clip(0, 255).astype(np.uint8), sprite[..., 3]])
+    height = rng.uniform(0.4, 0.9) * way.widths[index] / GAUGE
+    stand(image, space, sprite, (x, y), height, MIN_CONTRAST_SHARE * (ground.mean() + DARK_GREY_LEVELS))
+
+
+def stand_person(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
+    """Legs may pass for the rail that they stand on, and far ahead the strip stretches a person into a faint streak."""
+    index = int(len(way) * rng.uniform(0, 0.95) ** 0.7)
+    foot = way.left[index] + way.widths[index] * rng.normal(rng.choice([0, 0.5, 0.5, 1]), 0.07), way.rows[index]
+    sprite = (assets if rng.random() < 0.3 else Assets()).cutout(rng, "people")
+    sprite = cv2.multiply(sprite, np.array([*[rng.uniform(0.5, 1.1)] * 3, 1.0]))
+    sprite[..., 3] = sprite[..., 3] * min(1, rng.uniform(0.6, 1.4))  # Haze takes some of its contrast.
+    stand(image, space, sprite, foot, rng.uniform(1.4, 1.9) * way.widths[index] / GAUGE)
 
 
 class BedSamples(Stream):
@@ -155,11 +167,13 @@ class BedSamples(Stream):
         for lay, chance in (lay_lines_alongside, 0.1), (lay_reaction_rail, 0.07):
             if rng.random() < chance:
                 lay(rng, image, space, way)
-        if rng.random() < 0.7:
+        if rng.random() < 0.4:
             add_decoys(rng, self.assets, image, space, way)
-        if rng.random() < 0.35:
-            stand_camouflaged(rng, self.assets, image, space, way)
-        stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.55, 0.37, 0.08])))
+        if rng.random() < 0.55:
+            stand_faint(rng, self.assets, image, space, way)
+        elif rng.random() < 0.7:
+            stand_person(rng, self.assets, image, space, way)
+        stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.68, 0.27, 0.05])))
         if rng.random() < 0.04:
             index = rng.integers(len(way))
             lay_beam(rng, self.assets, image, space, way.rows[index], max(3, way.widths[index] * rng.uniform(0.1, 0.5)))
@@ -178,16 +192,18 @@ class BedSamples(Stream):
         return {"image": strip.cut(image)} | targets
 
 
-def main(data: Path, prepared: Path, out: Path, minutes: float) -> None:
+def main(data: Path, prepared: Path, out: Path, minutes: float, start: Path | None) -> None:
     network, taught = Network(**(preset := Network.presets["fast"])), prepared / "taught"
     # It starts from the rail network's encoder and sees the same sets, so it has the same credits.
     rail, card = load_model("rail", default_model("rail"))
     network.encoder.load_state_dict(rail.encoder.state_dict(), strict=False)
+    if start:
+        network.load_state_dict(load_network(start, BED, Network)[0].state_dict())
     sets = {name: frames(data, taught, name) for name in SHARES}
     samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size)
     schedule = Schedule(minutes, None, RECIPE.batch, RECIPE.radians, 0, "cpu")
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr(RECIPE))
-    trainer.run(Replays(samples, RECIPE))
+    trainer.run(Replays(HardSamples(samples, trainer.average), RECIPE))
     export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
 
 
@@ -196,4 +212,5 @@ if __name__ == "__main__":
     for argument in ("data", "prepared", "out"):
         parser.add_argument(argument, type=Path)
     parser.add_argument("--minutes", type=float, default=RECIPE.minutes)
+    parser.add_argument("--start", type=Path, help="a model file of this network to go on from")
     main(**vars(parser.parse_args()))

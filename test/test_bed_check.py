@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 
+from perception_nodes.core.arrays import GROUND
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.model_file import default_model
 from perception_nodes.models.weights import load_network
 from perception_nodes.rail.bed_check import BED, STRIDE, BedCheck
+from perception_nodes.rail.data.clutter import cast_spot
 from perception_nodes.rail.model.bed_network import Network
 from perception_nodes.rail.settings import Settings
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
@@ -108,3 +110,14 @@ def test_beside_plain_black_the_first_opinion_stands():
 
 def test_track_without_any_doubt_costs_no_second_look():
     assert checked(0.01, 85, 0)[1] == 0
+
+
+def test_a_spot_of_sun_is_drawn_only_where_the_ground_shows_through_it():
+    rng, size = np.random.default_rng(0), (448, 256)
+    track, space = random_track(rng, size, 20), np.full(size[::-1], GROUND, np.uint8)
+    snow, ballast = np.full((*size[::-1], 3), 120, np.uint8), rng.integers(60, 120, (*size[::-1], 3), np.uint8)
+    changed = []
+    for ground in snow, ballast:
+        cast_spot(rng, image := ground.copy(), space, track)
+        changed.append((image != ground).any())
+    assert changed == [False, True]

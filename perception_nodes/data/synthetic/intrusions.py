@@ -59,11 +59,23 @@ def stand_something(
         return
     if rng.random() < 0.5:  # A real thing is no sharper than the rest of the picture.
         sprite = cv2.GaussianBlur(sprite, (0, 0), max(0.3, rng.uniform(0.3, 0.8) * len(sprite) / height))
+    stand(image, space, sprite, foot, height)
+
+
+def stand(
+    image: Image,
+    space: Mask,
+    sprite: Array,
+    foot: tuple[float, float],
+    height: float,
+    min_contrast_levels: float = MIN_CONTRAST_LEVELS,
+) -> None:
+    """Paste a sprite, and label it as an obstacle if it can be seen."""
     before = image.copy()
     covered = paste(image, sprite, foot, height)
     # To demand a stop for what cannot be seen would teach a network to stop anywhere.
     seen = cv2.mean(cv2.absdiff(image, before), covered.view(np.uint8))[:3]
-    space[covered] = OBSTACLE if max(seen) >= MIN_CONTRAST_LEVELS else NOT_SKY
+    space[covered & (space != OBSTACLE)] = OBSTACLE if max(seen) >= min_contrast_levels else NOT_SKY
 
 
 def stand_in_way(

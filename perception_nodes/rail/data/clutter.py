@@ -14,6 +14,7 @@ from perception_nodes.rail.data.layout import GAUGE
 LITTER_METRES = (0.03, 0.14)  # Nothing that is lower than a rail can touch the train.
 BALISE_METRES = (0.25, 0.55)  # This is its width.
 CABLE_METRES = (0.015, 0.05)
+MIN_TEXTURE_SHARE = 0.025  # On ground whose brightness varies less, such as snow, a spot of sun would look like a rock.
 
 
 def scatter_litter(rng: Generator, assets: Assets, image: Image, way: Corridor) -> None:
@@ -82,6 +83,8 @@ def cast_spot(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
     lit = np.clip(inside * rng.choice([1.5, 3, 8]), 0, 1) * np.clip(4.5 - 3 * np.maximum(np.abs(x), np.abs(y)), 0, 1)
     grey = cv2.cvtColor(floor, cv2.COLOR_BGR2GRAY).astype(np.float32) + 4
     paleness = grey / cv2.blur(grey, (9, 9)) - 1
+    if np.median(np.abs(paleness)) < MIN_TEXTURE_SHARE:
+        return
     lit *= np.clip(rng.uniform(0.4, 1) + paleness * rng.uniform(0, 10), 0, 1) * (space[area] != OBSTACLE)
     if rng.random() < 0.5:  # A polished rail mirrors the sky, so the sun does not brighten it.
         lit *= np.clip(3 - 5 * paleness, 0, 1)
