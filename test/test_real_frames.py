@@ -131,7 +131,7 @@ def test_time_to_contact_on_real_flights(data):
     assert np.divide(*figures["warnings when played backwards"]) <= 0.05
 
 
-@pytest.mark.parametrize(("kind", "most"), [("cut-outs", 0.02), ("rocks", 0.035)])
+@pytest.mark.parametrize(("kind", "most"), [("cut-outs", 0.01), ("rocks", 0.01)])
 def test_things_on_real_track_are_seldom_overrun(kind, most, data):
     tool = runpy.run_path(str(TOOL.with_name("score_stops.py")))
     make = tool["makers"](data / "cutouts/test")[kind]
