@@ -202,7 +202,7 @@ def main(data: Path, prepared: Path, out: Path, minutes: float, start: Path | No
     sets = {name: frames(data, taught, name) for name in SHARES}
     samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size)
     schedule = Schedule(minutes, None, RECIPE.batch, RECIPE.radians, 0, "cpu")
-    trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr(RECIPE))
+    trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), RECIPE]))
     trainer.run(Replays(HardSamples(samples, trainer.average), RECIPE))
     export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
 
