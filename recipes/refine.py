@@ -1,4 +1,4 @@
-"""The last stage of training for lanes, edges and switches, which takes one CPU core.
+"""The last stage of training for lanes, edges, rail and switches, which takes one CPU core.
 
     python recipes/refine.py TASK DATA PREPARED START.onnx OUT.onnx
 
@@ -9,7 +9,7 @@ resumes a run.
 import argparse
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
@@ -20,6 +20,7 @@ import numpy as np
 import train_lanes
 from distillation import Pupil
 from muon import Muon
+from teach_rail import TRAM_CREDIT
 
 from perception_nodes.core.arrays import Array, Size
 from perception_nodes.core.labels import read_labels
@@ -50,6 +51,7 @@ class Recipe:
     caution: float = 0.0  # The obstacle logit is raised by this, but not while it learns.
     feature_cost: float = 0.0  # This weighs the loss of telling the teacher's features.
     size: Size | None = None  # Samples have the size of the network's input, unless this is set.
+    credits: tuple[str, ...] = ()  # These name the data that the starting weights may not have seen.
 
 
 # The lanes' mix is the one that did best on validation frames.
@@ -64,7 +66,23 @@ RECIPES = {
     "edges": Recipe(
         {}, minutes=95, batch=10, radians=0.0006, replays=1, learned_share=0.7, feature_cost=2.0, size=(416, 288)
     ),
-    SWITCHES: Recipe({"drives": 33, "winter": 4}, minutes=40, batch=64, radians=0.0015, replays=3, pool=64_000),
+    "rail": Recipe(
+        {"nordland": 11, "winter": 3, "drives": 16, "far": 4, "tram": 6, "no_track": 5, "roads": 8, "switches": 17},
+        minutes=80,
+        batch=12,
+        radians=0.0004,
+        learned_share=0.7,
+        caution=0.4,
+    ),
+    SWITCHES: Recipe(
+        {"drives": 28, "winter": 9, "tram": 3},
+        minutes=85,
+        batch=64,
+        radians=0.0015,
+        replays=3,
+        pool=64_000,
+        credits=(TRAM_CREDIT,),
+    ),
 }
 
 
@@ -126,6 +144,7 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
         mixed.data.lerp_(learned.data, recipe.learned_share)
     if task == "edges":
         first.state_dict()["head.bias"][:4] += EDGE_LOGIT_SHIFT
+    card = replace(card, training_data=list(dict.fromkeys([*card.training_data, *recipe.credits])))
     export(first, card, out, samples.pictures())
 
 

@@ -10,6 +10,7 @@ import argparse
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,8 @@ from perception_nodes.core.labels import read_labels, write_labels
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.warp import AffineWarp
 from perception_nodes.lanes.data.synthetic import render as render_road
+from perception_nodes.rail.data.forks import forks
+from perception_nodes.rail.data.synthetic import render
 from perception_nodes.rail.labels import Label
 from perception_nodes.rail.model.network import PART_SIZE
 from perception_nodes.teacher.labelling import Teacher
@@ -35,7 +38,8 @@ from perception_nodes.training.samples import FIRST_TRAINING_SEED
 SHARES = {"nordland": 15.0, "winter": 3, "drives": 19, "far": 5, "tram": 7, "no_track": 7, "roads": 4}
 RENDERED_SHARE = 0.42
 KEPT_SHARE = 0.25  # This much of the starting weights is mixed in, which restores their sight for switches.
-CREDITS = ["tram frames of 2022-AU7009, model-labelled", "TuSimple", "KITTI", "YCOR", "SEA:ME robot track", CREDIT]
+TRAM_CREDIT = "tram frames of 2022-AU7009, model-labelled"
+CREDITS = [TRAM_CREDIT, "TuSimple", "KITTI", "YCOR", "SEA:ME robot track", CREDIT]
 Frames = Iterator[tuple[Image, Label]]
 
 
@@ -90,6 +94,13 @@ def rendered_roads(assets: Assets, numbers: range = range(1000)) -> Frames:
         yield image, Label(label.space, [])
 
 
+def rendered_switches(assets: Assets, number: int = 900) -> Frames:
+    """Scenes with a facing switch whose blades are in view. Fine-tuning without more of these forgets switches."""
+    scenes = (render(seed, (640, 360), assets if seed % 2 else Assets()) for seed in count(FIRST_TRAINING_SEED))
+    with_switch = (scene for scene in scenes if any(fork.on_route and fork.blades_in_view for fork in forks(scene[1])))
+    return islice(with_switch, number)
+
+
 def save_ground(path: Path, image: Image, ground: Mask) -> None:
     """Keep a view if enough of it is open ground, without the bonnet below that."""
     height, width = ground.shape
@@ -114,6 +125,7 @@ def prepare(data: Path, prepared: Path, out: Path) -> None:
     write_labels(out / "far.jsonl", far_crops(prepared / "drives.jsonl"))
     write_labels(out / "no_track.jsonl", without_track(teacher, data, out / "scenery/grounds"), ".jpg")
     write_labels(out / "roads.jsonl", rendered_roads(Assets(out / "scenery")), ".jpg")
+    write_labels(out / "switches.jsonl", rendered_switches(Assets(out / "scenery")), ".jpg")
     (out / "done").touch()
 
 

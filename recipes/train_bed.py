@@ -50,6 +50,7 @@ DOUBT_SCORE, DOUBTED_REPEATS = 0.12, 4
 CLEAR_GAUGES = 0.3  # This far beyond each rail of a clear track is ground.
 MIN_GAUGE_PIXELS = 12
 MIN_CONTRAST_SHARE = 0.08  # Nobody could be asked to see a thing that differs less from the ground behind it.
+SUNLIGHT = np.array([0.75, 1.05, 1.25])  # A thing of this tint must not pass for a spot of sun.
 DARK_GREY_LEVELS = 45  # This is added to the ground's brightness, since noise hides more in the dark.
 
 
@@ -92,19 +93,27 @@ def imagined_track(rng: Generator, space: Mask) -> Track | None:
     return Track(True, np.column_stack([middles - half, ends]), np.column_stack([middles + half, ends]))
 
 
+def ground_colour(image: Image, x: float, y: int) -> Array:
+    around = image[max(0, y - 8) : y + 1, max(0, int(x) - 10) : max(1, int(x) + 11)]
+    return np.asarray(np.add(cv2.mean(around)[:3], 4))
+
+
 def stand_faint(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
     """A small rock, or a thing of any outline and surface in nearly the colour of the ground."""
     index = int(len(way) * rng.uniform(0, 0.9))
     x, y = way.left[index] + way.widths[index] * rng.uniform(0.05, 0.95), int(way.rows[index])
-    ground = np.array(cv2.mean(image[max(0, y - 8) : y + 1, max(0, int(x) - 10) : max(1, int(x) + 11)])[:3]) + 4
-    sprite = rock(rng, ground) if rng.random() < 0.7 else cv2.resize(assets.cutout(rng, "things"), (64, 56))
+    ground = ground_colour(image, x, y)
+    sprite = rock(rng, ground)
+    if rng.random() < 0.4:
+        sprite = cv2.resize(assets.cutout(rng, "things"), (int(rng.integers(44, 104)), 56))
     if rng.random() < 0.4:
         surface = sprite[..., :3] if rng.random() < 0.6 else cv2.resize(assets.texture(rng)[:96, :96], size_of(sprite))
         pattern = ((surface + 8.0) / (surface.mean((0, 1)) + 8)) ** rng.uniform(0.4, 1.1)
         lighting = np.linspace(1, rng.uniform(0.55, 1), len(sprite))[:, None, None]
         paint = pattern * lighting * ground * np.exp(rng.normal(0.1, 0.35) + rng.normal(0, 0.06, 3))
+        paint *= SUNLIGHT ** (rng.uniform(0, 2) * (rng.random() < 0.3))
         sprite = np.dstack([paint.clip(0, 255).astype(np.uint8), sprite[..., 3]])
-    height = rng.uniform(0.4, 0.9) * way.widths[index] / GAUGE
+    height = rng.uniform(0.35, 0.85) * way.widths[index] / GAUGE
     stand(image, space, sprite, (x, y), height, MIN_CONTRAST_SHARE * (ground.mean() + DARK_GREY_LEVELS))
 
 
@@ -114,6 +123,9 @@ def stand_person(rng: Generator, assets: Assets, image: Image, space: Mask, way:
     foot = way.left[index] + way.widths[index] * rng.normal(rng.choice([0, 0.5, 0.5, 1]), 0.07), way.rows[index]
     sprite = (assets if rng.random() < 0.3 else Assets()).cutout(rng, "people")
     sprite = cv2.multiply(sprite, np.array([*[rng.uniform(0.5, 1.1)] * 3, 1.0]))
+    if rng.random() < 0.4:  # Clothes may be as bright as the ground, and differ from it only in hue.
+        level, grey = ground_colour(image, foot[0], int(foot[1])).mean(), sprite[..., :3].mean(2, keepdims=True) + 4
+        sprite[..., :3] = (sprite[..., :3] * (level / grey) ** rng.uniform(0.6, 1)).clip(0, 255)
     sprite[..., 3] = sprite[..., 3] * min(1, rng.uniform(0.6, 1.4))  # Haze takes some of its contrast.
     stand(image, space, sprite, foot, rng.uniform(1.4, 1.9) * way.widths[index] / GAUGE)
 
@@ -169,9 +181,9 @@ class BedSamples(Stream):
                 lay(rng, image, space, way)
         if rng.random() < 0.4:
             add_decoys(rng, self.assets, image, space, way)
-        if rng.random() < 0.55:
+        if rng.random() < 0.6:
             stand_faint(rng, self.assets, image, space, way)
-        elif rng.random() < 0.7:
+        elif rng.random() < 0.6:
             stand_person(rng, self.assets, image, space, way)
         stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.68, 0.27, 0.05])))
         if rng.random() < 0.04:

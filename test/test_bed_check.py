@@ -10,7 +10,7 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.model_file import default_model
 from perception_nodes.models.weights import load_network
 from perception_nodes.rail.bed_check import BED, STRIDE, BedCheck
-from perception_nodes.rail.data.clutter import cast_spot
+from perception_nodes.rail.data.clutter import cast_spot, lay_magnet
 from perception_nodes.rail.model.bed_network import Network
 from perception_nodes.rail.settings import Settings
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
@@ -121,3 +121,15 @@ def test_a_spot_of_sun_is_drawn_only_where_the_ground_shows_through_it():
         cast_spot(rng, image := ground.copy(), space, track)
         changed.append((image != ground).any())
     assert changed == [False, True]
+
+
+def test_a_drawn_magnet_is_smaller_than_the_things_that_must_stop_a_train():
+    rng, rows = np.random.default_rng(0), np.arange(599.0, 99, -1)
+    track = Corridor(rows, 500 - rows / 3, 500 + rows / 3)
+    for _ in range(50):
+        lay_magnet(rng, image := np.zeros((600, 1000, 3), np.uint8), track)
+        drawn = image.any(axis=2)
+        covered = np.flatnonzero(drawn.any(axis=1))
+        metre = 2 * covered[-1] / 3 / 1.5
+        assert drawn.sum(axis=1).max() < 0.35 * metre
+        assert len(covered) < 0.5 * metre

@@ -21,7 +21,7 @@ class SwitchSamples(Samples[Label]):
         return render(seed, self.assets)
 
     def _augment(self, rng: Generator, image: Image, label: Label, real: bool) -> Iterator[dict[str, Array]]:
-        if real and label.ego and len(label.tracks) == 1 and rng.random() < 0.9:
+        if real and label.ego and len(label.tracks) == 1 and rng.random() < 0.8:
             image, label = image.copy(), replace(label)
             add_turnout(rng, image, label, rng.random() < 0.88)
         if patch := sample(rng, image, label, self.size):

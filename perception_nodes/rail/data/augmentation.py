@@ -56,6 +56,8 @@ def add_decoys(rng: Generator, assets: Assets, image: Image, space: Mask, way: C
         clutter.scatter_litter(rng, assets, image, way)
     if rng.random() < 0.1:
         clutter.lay_balises(rng, image, way)
+    if rng.random() < 0.15:
+        clutter.lay_magnet(rng, image, way)
     if rng.random() < 0.12:
         clutter.lay_cables(rng, image, way)
     if rng.random() < 0.22:

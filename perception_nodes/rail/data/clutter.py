@@ -1,4 +1,4 @@
-"""What lies on a track without being in the way: litter, balises, cables, new ballast, and spots of sun."""
+"""What lies on a track without being in the way: litter, balises, magnets, cables, new ballast, and spots of sun."""
 
 import cv2
 import numpy as np
@@ -13,6 +13,8 @@ from perception_nodes.rail.data.layout import GAUGE
 
 LITTER_METRES = (0.03, 0.14)  # Nothing that is lower than a rail can touch the train.
 BALISE_METRES = (0.25, 0.55)  # This is its width.
+MAGNET_METRES = (0.13, 0.27)  # This is its width too.
+MAGNET_GAUGES = (0.08, 0.27)  # This is its length, as the picture shows it.
 CABLE_METRES = (0.015, 0.05)
 MIN_TEXTURE_SHARE = 0.025  # On ground whose brightness varies less, such as snow, a spot of sun would look like a rock.
 
@@ -39,6 +41,19 @@ def lay_balises(rng: Generator, image: Image, way: Corridor) -> None:
             sprite = np.full((12, int(12 / flatness), 4), (*ink, 255), np.uint8)
             sprite[9:, :, :3] = ink * rng.uniform(0.3, 0.9)
             paste(image, sprite, (way.left[index] + way.widths[index] / 2, way.rows[index]), height)
+
+
+def lay_magnet(rng: Generator, image: Image, way: Corridor) -> None:
+    """A narrow box for train protection. It lies flat along a rail, so its sides run with the rail's."""
+    near = int(len(way) * rng.uniform(0, 0.7))
+    far = min(near + int(rng.uniform(*MAGNET_GAUGES) * way.widths[near]), len(way) - 1)
+    ends, share = way[np.array([near, far])], rng.uniform(*MAGNET_METRES) / GAUGE
+    middles = ends.left + ends.widths * (rng.choice([0, 1]) + rng.choice([-1, 1]) * rng.uniform(0.12, 0.27))
+    left, right = Corridor(ends.rows, middles - share * ends.widths / 2, middles + share * ends.widths / 2).sides
+    lid, paint = np.vstack([left, right[::-1]]), colour(rng, 60, 230, 0.06)
+    front = lid[[0, 0, 3, 3]] + np.outer([0, 1, 1, 0], (0, rng.uniform(0.02, 0.07) * ends.widths[0] / GAUGE))
+    for face, light in (front, rng.uniform(0.15, 0.8)), (lid, 1):
+        cv2.fillConvexPoly(image, (16 * face).astype(np.int32), (light * paint).tolist(), cv2.LINE_AA, shift=4)
 
 
 def renew_ballast(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:

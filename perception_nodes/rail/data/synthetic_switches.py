@@ -36,8 +36,9 @@ def render(seed: int, assets: Assets) -> tuple[Image, Label]:
     if rng.random() < 0.15:
         builds.lay_power_rails(stage, tracks)
     stage.cast_shadows()
-    if rng.random() < 0.1:
-        stage.place(str(rng.choice(["people", "things"])), rng.normal(0, 1), distance * rng.uniform(0.8, 1.5))
+    if rng.random() < 0.16:
+        kind = str(rng.choice(["people", "things", "vehicles"]))
+        stage.place(kind, rng.normal(0, 1), distance * rng.uniform(0.8, 1.5))
     label = label_of(stage, tracks, np.zeros(size[::-1], bool), 4)
     if label.ego and (way := label.corridor(label.ego)):
         if rng.random() < 0.3:

@@ -14,6 +14,9 @@ from perception_nodes.rail.switch_patches import CLASSES, FAR_GAUGES, MIN_GAUGE_
 
 MIN_ROWS = 10
 MAX_READABLE_GAUGES = 0.08  # If the routes are farther apart at the patch's near end, the blades have passed.
+# The spreads of a found track's errors, as shares of the gauge: in its bend and its slope, and at the toe.
+MIDDLE_ERRORS, GAUGE_ERRORS = np.array([0.08, 0.05, 0.025]), np.array([0, 0.06, 0.04])
+ROUGH_SHARE, ROUGH_SPREADS = 0.35, 2.5  # In poor light or behind an obstacle, a found track is this much worse.
 
 
 def sample(rng: Generator, image: Image, label: Label, size: Size) -> dict[str, Array] | None:
@@ -60,8 +63,9 @@ def _gauges(way: Corridor) -> Array:
 
 def _example(rng: Generator, image: Image, way: Corridor, toe: float, kind: str, size: Size) -> dict[str, Array]:
     gauges, middle = way.widths, (way.left + way.right) / 2
-    middle += gauges * (rng.normal(0, 0.025) + rng.normal(0, 0.05) * np.log(gauges / toe)) + rng.normal(0, 0.5)
-    scale = np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.06) * np.log(gauges / toe)) / 2
+    ahead, spread = np.log(gauges / toe), ROUGH_SPREADS if rng.random() < ROUGH_SHARE else 1.0
+    middle += gauges * np.polyval(rng.normal(0, spread * MIDDLE_ERRORS), ahead.clip(-1, 1)) + rng.normal(0, 0.5)
+    scale = np.exp(np.polyval(rng.normal(0, spread * GAUGE_ERRORS), ahead)) / 2
     track = Corridor(way.rows, middle - scale * gauges, middle + scale * gauges)
     patch = _degraded(rng, cut_patch(image, track, toe, size))
     if rng.random() < 0.5:
