@@ -1,5 +1,8 @@
 """The second look at the far track, with a network that reads exact maps off the picture."""
 
+import runpy
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -68,7 +71,7 @@ def test_a_better_camera_sees_farther(detector):
     assert result.left_rail[-1, 1] <= result.safe_area[:, 1].min()
 
 
-@pytest.mark.parametrize(("far_doubt", "cause"), [(0.1, "range"), (0.15, "switch")])
+@pytest.mark.parametrize(("far_doubt", "cause"), [(0.04, "range"), (0.06, "switch")])
 def test_the_second_look_may_clear_the_suspicion_of_a_far_switch(far_doubt, cause, detector):
     doubting, clear = detector(), distance(detector()(picture()))
     doubting.backend.doubts = [0.3, far_doubt]
@@ -105,3 +108,9 @@ def test_the_second_look_ends_at_a_cover(detector):
     covered._find_unseen._network.outputs["covered"][0, 9:12, 20:30] = 1
     result = covered(picture())
     assert result.safe_area[:, 1].min() > 12 * SIZE[1] / 32 + 15
+
+
+def test_the_shipped_weights_stop_for_a_far_person_who_is_as_dark_as_the_track():
+    tool, shipped = runpy.run_path(str(Path(__file__).parents[1] / "tools/score_reach.py")), RailDetector()
+    clear, obstructed = (tool["safe_metres"](shipped, *tool["straight_track"](60_000, metres)) for metres in (0, 99))
+    assert obstructed < 99 < clear

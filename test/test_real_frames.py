@@ -10,6 +10,7 @@ import pytest
 
 from perception_nodes.cli.options import labelled_frames
 from perception_nodes.core.arrays import OBSTACLE, SKY
+from perception_nodes.core.images import list_images, read_image
 from perception_nodes.core.polylines import polygon_mask
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.stage import obstruct
@@ -136,3 +137,8 @@ def test_things_on_real_track_are_seldom_overrun(kind, most, data):
     tool = runpy.run_path(str(TOOL.with_name("score_stops.py")))
     make = tool["makers"](data / "cutouts/test")[kind]
     assert np.mean(list(tool["overruns"](detector("rail"), [data / "rail/nordland/test.jsonl"], make))) <= most
+
+
+def test_track_with_a_reaction_rail_is_often_safe(data):
+    areas = [detector("rail")(read_image(path)).safe_area for path in list_images(data / "rail/skytrain")]
+    assert sum(len(area) > 0 for area in areas) >= 6

@@ -24,7 +24,7 @@ MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 MAX_BLACK_GREY_LEVELS = 2
-NEUTRAL_LOGIT = 0.0  # This answer leaves a score as it is. Lower values stop more often and pass fewer things.
+NEUTRAL_LOGIT = -0.3  # This answer leaves a score as it is. Lower values stop more often and pass fewer things.
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
 
