@@ -9,7 +9,7 @@ resumes a run.
 import argparse
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
@@ -144,8 +144,7 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
         mixed.data.lerp_(learned.data, recipe.learned_share)
     if task == "edges":
         first.state_dict()["head.bias"][:4] += EDGE_LOGIT_SHIFT
-    card = replace(card, training_data=list(dict.fromkeys([*card.training_data, *recipe.credits])))
-    export(first, card, out, samples.pictures())
+    export(first, card.crediting(recipe.credits), out, samples.pictures())
 
 
 if __name__ == "__main__":

@@ -75,8 +75,7 @@ def with_scene_branch(start: Path) -> tuple[Network, Card]:
     torch.manual_seed(0)
     network = Network(**arguments)
     network.load_state_dict(given.state_dict(), strict=False)
-    seen = list(dict.fromkeys([*card.training_data, *CREDITS]))
-    return network, replace(card, network=arguments, training_data=seen)
+    return network, replace(card, network=arguments).crediting(CREDITS)
 
 
 def train(data: Path, prepared: Path, start: Path, out: Path, schedule: Schedule, size: Size) -> None:

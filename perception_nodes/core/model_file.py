@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,10 @@ class Card:
     preprocessing: Preprocessing
     training_data: list[str]
     format_version: int = FORMAT_VERSION
+
+    def crediting(self, names: Iterable[str]) -> Card:
+        """This card with more training data, each named once."""
+        return replace(self, training_data=list(dict.fromkeys([*self.training_data, *names])))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

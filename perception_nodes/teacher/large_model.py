@@ -58,9 +58,8 @@ class LargeNetwork(BaseNetwork):
 
 def build(small: BaseNetwork, card: Card, dino: str, out: Path) -> None:
     """Write the large model as one model file."""
-    seen = list(dict.fromkeys([*card.training_data, CREDIT]))
     large = LargeNetwork(card.task, small, TeacherNetwork(dino))
-    export(large, replace(_whole_inputs(card), preset=TEACHER_PRESET, training_data=seen), out)
+    export(large, replace(_whole_inputs(card), preset=TEACHER_PRESET).crediting([CREDIT]), out)
 
 
 class TaughtDetector:

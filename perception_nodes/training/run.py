@@ -51,8 +51,7 @@ class Data:
 
     def credit(self, card: Card) -> Card:
         names = self.credits or [f"{frames[0].source.name} ({len(frames)} frames)" for frames in self.sets]
-        seen = [*card.training_data, *names, *([RENDERED] if self.rendered or not self.sets else [])]
-        return replace(card, training_data=list(dict.fromkeys(seen)))
+        return card.crediting([*names, *([RENDERED] if self.rendered or not self.sets else [])])
 
     def digest(self) -> str:
         """It changes with any pixel, label or share. Every frame is loaded, so a bad label stops a run at its start."""

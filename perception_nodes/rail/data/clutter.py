@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from perception_nodes.core.arrays import OBSTACLE, Image, Mask, size_of
 from perception_nodes.core.corridor import Corridor
-from perception_nodes.core.polylines import draw_line
+from perception_nodes.core.polylines import SHIFT, draw_line, fixed_point
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.data.synthetic.paint import blend, colour, noise, paste, shade
 from perception_nodes.rail.data.layout import GAUGE
@@ -49,11 +49,11 @@ def lay_magnet(rng: Generator, image: Image, way: Corridor) -> None:
     far = min(near + int(rng.uniform(*MAGNET_GAUGES) * way.widths[near]), len(way) - 1)
     ends, share = way[np.array([near, far])], rng.uniform(*MAGNET_METRES) / GAUGE
     middles = ends.left + ends.widths * (rng.choice([0, 1]) + rng.choice([-1, 1]) * rng.uniform(0.12, 0.27))
-    left, right = Corridor(ends.rows, middles - share * ends.widths / 2, middles + share * ends.widths / 2).sides
+    left, right = Corridor(ends.rows, middles, middles).widened(share * ends.widths / 2).sides
     lid, paint = np.vstack([left, right[::-1]]), colour(rng, 60, 230, 0.06)
     front = lid[[0, 0, 3, 3]] + np.outer([0, 1, 1, 0], (0, rng.uniform(0.02, 0.07) * ends.widths[0] / GAUGE))
     for face, light in (front, rng.uniform(0.15, 0.8)), (lid, 1):
-        cv2.fillConvexPoly(image, (16 * face).astype(np.int32), (light * paint).tolist(), cv2.LINE_AA, shift=4)
+        cv2.fillConvexPoly(image, fixed_point(face), (light * paint).tolist(), cv2.LINE_AA, SHIFT)
 
 
 def renew_ballast(rng: Generator, image: Image, space: Mask, way: Corridor) -> None:
