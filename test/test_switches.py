@@ -119,8 +119,8 @@ def test_the_gap_is_on_the_side_that_the_train_turns_to(reach, diverts):
     assert shift * rail == pytest.approx(-0.18, abs=0.005)
 
 
-def sighting(passed=False, certain=True, divides=True):
-    return Sighting(0, 0, None, passed, certain, divides)
+def sighting(passed=False, certain=True, divides=True, inner_rail_score=1):
+    return Sighting(0, 0, None, passed, certain, divides, inner_rail_score)
 
 
 def readings(*frames):
@@ -211,6 +211,16 @@ def test_a_switch_is_reported_if_its_blades_are_read_or_the_maps_are_plain():
     for certain, divides in product((False, True), repeat=2):
         found = [reported((sighting(False, certain, divides), 60, x)) for x in (NONE, np.array([0, 0.96, 0]), RIGHT)]
         assert found == [certain and divides, certain and divides, True]
+
+
+def test_a_fork_without_blades_or_an_inner_rail_is_not_reported_but_is_remembered():
+    tracker, counts = SwitchTracker(0.95), []
+    for score in 0.1, 0.1, None, 0.9, 0.1:
+        tracker.next_frame(1 / 30)
+        if score:
+            tracker.sight(sighting(inner_rail_score=score), 60, NONE)
+        counts.append((len(tracker.switches(TRACK, (1280, 720))), tracker.lost_gauge()))
+    assert counts == [(0, 0), (0, 0), (0, 60), (1, 0), (1, 0)]
 
 
 def test_what_appears_beyond_the_switch_under_the_train_is_not_read_until_its_frog_is_gone():

@@ -21,6 +21,9 @@ MAX_SPAN_GAUGES = 2.4  # Two routes that overlap span at most two gauges, so mor
 MIN_LEAD_SPANS = 0.4  # A toe lies at least this many rows before its frog, for each cell that both routes span there.
 MAX_NARROWING_GAUGES = 0.25
 MAX_GAUGE_ERROR_CELLS = 2.5  # The fitted gauge is right at the toe, and up to this much too wide at the frog.
+RAIL_MARGIN_SHARE = 0.12  # A rail that is farther inside a track than this share of its width is none of its own.
+MIN_RAIL_MARGIN_CELLS = 1.5
+INNER_RAIL_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Sighting:
     passed: bool  # The toe is no farther than the bottom row.
     certain: bool  # Otherwise it is a switch only if its blades can be read.
     divides: bool  # The map shows both routes.
+    inner_rail_score: float  # The segmentation finds a rail between the outer ones of both routes this surely.
 
 
 @dataclass
@@ -112,7 +116,13 @@ class Router:
         midway = way.widened((gauge - way.widths) / 2)
         at_toe, nearest = midway.widths[[len(approach), len(approach) - toe]].tolist()
         divides = not shows_one_route(both, gauge[len(approach) :])
-        return Sighting(at_toe, nearest, midway, not approach, certain, divides)
+        return Sighting(at_toe, nearest, midway, not approach, certain, divides, inner_rail_score(both, self.rails))
+
+
+def inner_rail_score(both: Corridor, rails: Mask) -> float:
+    """The rail class's score well inside the span of both routes, on the few rows where it is highest."""
+    inside = both.widened(-np.maximum(RAIL_MARGIN_SHARE * both.widths, MIN_RAIL_MARGIN_CELLS))
+    return float(np.sort(inside.across(rails).max(axis=1))[-INNER_RAIL_ROWS:].mean())
 
 
 def shows_one_route(both: Corridor, gauge: Array) -> bool:

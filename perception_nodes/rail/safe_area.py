@@ -5,7 +5,7 @@ import numpy as np
 from perception_nodes.core.arrays import Mask
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.limit import Cause
-from perception_nodes.rail.routing import Route
+from perception_nodes.rail.routing import RAIL_MARGIN_SHARE, Route
 
 MIN_TRACK_SCORE, MIN_WIDENING_TRACK_SCORE = 0.85, 0.93
 MIN_RAIL_SCORE = 0.33
@@ -15,7 +15,6 @@ STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the
 MIN_STOP_SHORT_ROWS = 4  # Far ahead the network may find a body and miss its legs, which span many metres of track.
 MIN_GAUGE_CELLS = 7.0
 MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
-RAIL_MARGIN_SHARE = 0.12  # A rail that is farther inside a track than this share of its width is none of its own.
 
 
 def is_certain(track: Corridor, reachable: Mask, may_be_road: bool) -> bool:

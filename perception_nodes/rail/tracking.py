@@ -14,6 +14,7 @@ from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.sequence import USUAL_FRAME_SECONDS
 from perception_nodes.rail.result import Direction, Switch
 from perception_nodes.rail.routing import Sighting
+from perception_nodes.rail.safe_area import MIN_RAIL_SCORE
 from perception_nodes.rail.switch_evidence import Evidence
 from perception_nodes.rail.switch_patches import MIN_GAUGE_PIXELS
 
@@ -38,6 +39,7 @@ class TrackedSwitch:
     in_maps: bool = False  # The maps have surely shown it, with both its routes.
     plain_sightings: int = 0  # In this many frames its blades were read, or the maps left no doubt of it.
     doubted_seconds: float = math.inf  # The last of those frames came this long ago.
+    has_trackwork: bool = False  # Its blades were read, or an inner rail was found. Until then it is not reported.
     may_be_frog: bool = False  # It came into sight while the train was on another switch.
 
     @property
@@ -85,7 +87,9 @@ class SwitchTracker:
         switch.in_maps = in_maps or (switch.in_maps and switch.established)
         # Where the track is too narrow for its blades to show, its far tip easily passes for a fork.
         plain_in_maps = in_maps and gauge >= MIN_GAUGE_PIXELS and not switch.may_be_frog
-        if plain_in_maps or self.direction(switch) != "unknown":
+        is_read = self.direction(switch) != "unknown"
+        switch.has_trackwork |= is_read or sighting.inner_rail_score >= MIN_RAIL_SCORE
+        if plain_in_maps or is_read:
             switch.plain_sightings, switch.doubted_seconds = switch.plain_sightings + 1, 0.0
         if switch.passed and switch.confirmed:
             self._seconds_off_switch = 0.0
@@ -111,7 +115,7 @@ class SwitchTracker:
         """The confirmed switches, the nearest first, each placed on a track that is given in pixels."""
         found, gauges = [], np.minimum.accumulate(track.widths)
         for switch in sorted(self._switches, key=lambda switch: switch.distance):
-            if not switch.confirmed or (switch.passed and switch.unseen_seconds):
+            if not (switch.confirmed and switch.has_trackwork) or (switch.passed and switch.unseen_seconds):
                 continue
             # A toe that has gone below the picture is shown on its lowest row.
             remaining = min(1.0, switch.distance * gauges[0])
