@@ -1,12 +1,14 @@
 """Train the network that checks the track bed, on one CPU core.
 
     python recipes/train_bed.py DATA PREPARED bed.onnx
+    python recipes/train_bed.py DATA PREPARED far_bed.onnx --start bed.onnx --far
 
 PREPARED is the folder that teach_rail.py has worked in. The same command resumes a run.
 """
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -45,10 +47,13 @@ from perception_nodes.training.samples import FIRST_TRAINING_SEED, Stream
 
 SHARES = {"station": 20, "suburban": 20, "nordland": 20, "winter": 5, "tram": 5, "grounds": 4, "rendered": 26}
 RECIPE = Recipe(SHARES, minutes=55, batch=32, radians=0.0016, replays=5, pool=12_000)
+FAR_RECIPE = replace(RECIPE, minutes=32, radians=0.0005)
 SCENES, SCENE_SIZE = 800, (800, 450)
 DOUBT_SCORE, DOUBTED_REPEATS = 0.12, 4
 CLEAR_GAUGES = 0.3  # This far beyond each rail of a clear track is ground.
 MIN_GAUGE_PIXELS = 12
+FAR_SHARE = 0.3  # The far look's weights see this share of their samples as if from afar.
+FAR_BLUR_GAUGES = 0.015, 0.05
 MIN_CONTRAST_SHARE = 0.08  # Nobody could be asked to see a thing that differs less from the ground behind it.
 SUNLIGHT = np.array([0.75, 1.05, 1.25])  # A thing of this tint must not pass for a spot of sun.
 DARK_GREY_LEVELS = 45  # This is added to the ground's brightness, since noise hides more in the dark.
@@ -130,9 +135,17 @@ def stand_person(rng: Generator, assets: Assets, image: Image, space: Mask, way:
     stand(image, space, sprite, foot, rng.uniform(1.4, 1.9) * way.widths[index] / GAUGE)
 
 
+def from_afar(rng: Generator, image: Image, way: Corridor) -> Image:
+    """At the end of the far look, the lens blurs away a person's outline, and haze or night takes the contrast."""
+    gauge = float(np.median(way.widths))
+    image = cv2.GaussianBlur(image, (0, 0), gauge * rng.uniform(*FAR_BLUR_GAUGES))
+    contrast, haze = [(1, 0), (rng.uniform(0.4, 1), rng.uniform(130, 230)), (rng.uniform(0.2, 1), 0)][rng.integers(3)]
+    return cv2.convertScaleAbs(image, alpha=contrast, beta=(1 - contrast) * haze)
+
+
 class BedSamples(Stream):
-    def __init__(self, sets: dict[str, list[tuple[Image, Label]]], assets: Assets, size: Size) -> None:
-        self.sets, self.assets, self.length, self.seed = sets, assets, size[1], 0
+    def __init__(self, sets: dict[str, list[tuple[Image, Label]]], assets: Assets, size: Size, far: bool) -> None:
+        self.sets, self.assets, self.length, self.far, self.seed = sets, assets, size[1], far, 0
         self.swept = np.tile(SWEPT_COLUMNS.astype(np.float32), (self.length // STRIDE, 1))
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
@@ -181,11 +194,15 @@ class BedSamples(Stream):
                 lay(rng, image, space, way)
         if rng.random() < 0.4:
             add_decoys(rng, self.assets, image, space, way)
-        if rng.random() < 0.6:
+        is_far = self.far and rng.random() < FAR_SHARE
+        if not is_far and rng.random() < 0.6:
             stand_faint(rng, self.assets, image, space, way)
         elif rng.random() < 0.6:
             stand_person(rng, self.assets, image, space, way)
-        stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.68, 0.27, 0.05])))
+        if is_far:
+            image = from_afar(rng, image, way)
+        else:
+            stand_in_way(rng, self.assets, image, space, way, GAUGE, int(rng.choice(3, p=[0.68, 0.27, 0.05])))
         if rng.random() < 0.04:
             index = rng.integers(len(way))
             lay_beam(rng, self.assets, image, space, way.rows[index], max(3, way.widths[index] * rng.uniform(0.1, 0.5)))
@@ -204,7 +221,8 @@ class BedSamples(Stream):
         return {"image": strip.cut(image)} | targets
 
 
-def main(data: Path, prepared: Path, out: Path, minutes: float, start: Path | None) -> None:
+def main(data: Path, prepared: Path, out: Path, minutes: float | None, start: Path | None, far: bool) -> None:
+    recipe = FAR_RECIPE if far else RECIPE
     network, taught = Network(**(preset := Network.presets["fast"])), prepared / "taught"
     # It starts from the rail network's encoder and sees the same sets, so it has the same credits.
     rail, card = load_model("rail", default_model("rail"))
@@ -212,10 +230,10 @@ def main(data: Path, prepared: Path, out: Path, minutes: float, start: Path | No
     if start:
         network.load_state_dict(load_network(start, BED, Network)[0].state_dict())
     sets = {name: frames(data, taught, name) for name in SHARES}
-    samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size)
-    schedule = Schedule(minutes, None, RECIPE.batch, RECIPE.radians, 0, "cpu")
-    trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), RECIPE]))
-    trainer.run(Replays(HardSamples(samples, trainer.average), RECIPE))
+    samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size, far)
+    schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu")
+    trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
+    trainer.run(Replays(HardSamples(samples, trainer.average), recipe))
     export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
 
 
@@ -223,6 +241,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("data", "prepared", "out"):
         parser.add_argument(argument, type=Path)
-    parser.add_argument("--minutes", type=float, default=RECIPE.minutes)
+    parser.add_argument("--minutes", type=float)
     parser.add_argument("--start", type=Path, help="a model file of this network to go on from")
+    parser.add_argument("--far", action="store_true", help="make the far look's weights")
     main(**vars(parser.parse_args()))

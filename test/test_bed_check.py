@@ -98,6 +98,16 @@ def test_a_faint_thing_in_the_way_becomes_an_obstacle_on_its_own_rows(row, gauge
     assert np.abs(np.flatnonzero(scores >= THRESHOLD) - row).max(initial=0) < 0.25 * (row - 25)
 
 
+def test_the_shipped_network_judges_a_track_and_its_mirror_image_alike():
+    rng, rows = np.random.default_rng(0), np.arange(127.0, -1, -1)
+    image, blocked = rng.integers(60, 140, (128, WIDTH, 3), np.uint8), np.full((128, WIDTH), 0.1, np.float32)
+    cv2.circle(image, (40, 64), 8, (40, 40, 220), -1)
+    track = Corridor(rows, np.full(128, 27.5), np.full(128, 67.5))
+    plain, mirrored = (BedCheck()(view, track, blocked) for view in (image, cv2.flip(image, 1)))
+    assert plain[68, 48] > THRESHOLD > plain[110, 48]
+    np.testing.assert_allclose(plain, mirrored, atol=1e-4)
+
+
 def test_it_clears_a_doubt_and_never_a_plain_obstacle():
     assert [checked(score, 85)[0][85] >= THRESHOLD for score in (0.4, 0.61)] == [False, True]
 

@@ -47,6 +47,7 @@ def detector():
     def make(**settings):
         made = RailDetector(**settings)
         made._check_bed = lambda image, track, blocked: blocked
+        made._check_far_bed = made._check_far_bed and made._check_bed
         with_exact_maps(made)
         made._find_unseen._network.outputs = {"covered": np.zeros((2, 32, 48), np.float32)}
         made.backend = ColourReader(made.backend.card)
@@ -87,6 +88,18 @@ def test_what_only_the_second_look_resolves_ends_the_area(row, detector):
     result = detector()(image)
     assert result.limit.cause == "obstacle"
     assert row < result.safe_area[:, 1].min() < row + 75
+
+
+@pytest.mark.parametrize(("faint_look", "cause"), [(0, "range"), (1, "obstacle")])
+def test_a_fainter_thing_ends_the_second_look_than_the_first(faint_look, cause, detector):
+    def check_bed(image, track, blocked):
+        is_faint = doubting.backend.looks == faint_look + 1
+        blocked[int(track.rows[len(track) // 2])] = 0.8 * doubting.settings.obstacle_threshold * is_faint
+        return blocked
+
+    doubting = detector()
+    doubting._check_bed = doubting._check_far_bed = check_bed
+    assert doubting(picture()).limit.cause == cause
 
 
 def test_a_second_look_at_another_track_adds_nothing(detector):

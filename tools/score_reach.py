@@ -16,7 +16,6 @@ from perception_nodes.rail.data.layout import Plan, Way
 from perception_nodes.rail.data.trackwork import lay_track
 
 SIZE, FOV_DEGREES = (1920, 1080), 50
-FIRST_SEED = 60_000
 
 
 def straight_track(seed: int, person_metres: float | None = None) -> tuple[Image, Ground]:
@@ -35,9 +34,9 @@ def safe_metres(detector: RailDetector, image: Image, ground: Ground) -> float:
     return float(np.interp(rows.min(), ground.rows, ground.distance)) if len(rows) else 0.0
 
 
-def main(scenes: int, model: str) -> None:
+def main(first: int, scenes: int, model: str) -> None:
     detector, one_look, rows = RailDetector(model=model), RailDetector(model=model, far_look=False), []
-    for seed in range(FIRST_SEED, FIRST_SEED + scenes):
+    for seed in range(first, first + scenes):
         clear = straight_track(seed)
         reach = safe_metres(detector, *clear)
         # The renderer's obstacles come round again at 134 m.
@@ -52,7 +51,8 @@ def main(scenes: int, model: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=60_000, help="the first scene")
     parser.add_argument("--scenes", type=int, default=30)
     parser.add_argument("--model", default="", help="by default the shipped one")
     options = parser.parse_args()
-    main(options.scenes, options.model)
+    main(options.seed, options.scenes, options.model)

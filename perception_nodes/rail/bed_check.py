@@ -18,13 +18,14 @@ from perception_nodes.rail.safe_area import MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
 
 BED = "bed"  # The network's model file names this as its task.
+FAR_BED = "far_bed"  # These weights find more people in blur and haze, and stop more often for near ballast.
 STRIDE = 4
 SWEPT_COLUMNS = np.abs(STRIDE * np.arange(0.5, WIDTH // STRIDE) - WIDTH / 2) <= (0.5 + OVERHANG_GAUGES) * GAUGE_PIXELS
 MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear without a second look.
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 MAX_BLACK_GREY_LEVELS = 2
-NEUTRAL_LOGIT = -0.3  # This answer leaves a score as it is. Lower values stop more often and pass fewer things.
+NEUTRAL_LOGIT = -0.5  # This answer leaves a score as it is. Lower values stop more often and pass fewer things.
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
 
@@ -32,8 +33,8 @@ MAX_SHIFTS = -1.5, 3.0
 class BedCheck:
     """It is the same for every model file and back end."""
 
-    def __init__(self) -> None:
-        self._network = OnnxBackend(default_model(BED), BED, "", threads=1)
+    def __init__(self, weights: str = BED) -> None:
+        self._network = OnnxBackend(default_model(weights), BED, "", threads=1)
 
     def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
         """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
@@ -57,7 +58,9 @@ class BedCheck:
         # Training showed the network little beyond either end of a track, so the spare rows go to where there is some.
         start = max(-CONTEXT_ROWS / 2, places[-1] + CONTEXT_ROWS - length)
         strip = Strip.along(track, start, length).cut(image)
-        cells = self._network(strip)["blocked"][0]
+        # A thing is still there in the mirror image, and what chance makes of some stones often is not.
+        plain, mirrored = (self._network(view)["blocked"][0] for view in (strip, cv2.flip(strip, 1)))
+        cells = (plain + mirrored[:, ::-1]) / 2
         # The black rim of a fisheye or of a rectified picture looks like a thing. There the first opinion stands.
         black = cv2.inRange(resize(strip, size_of(cells)), np.zeros(3), np.full(3, MAX_BLACK_GREY_LEVELS, float))
         cells = np.where(cv2.dilate(black, np.ones((7, 7), np.uint8)), np.float32(NEUTRAL_LOGIT), cells)

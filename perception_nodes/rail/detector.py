@@ -12,8 +12,8 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Limit
-from perception_nodes.rail.bed_check import BedCheck
-from perception_nodes.rail.far_look import SWITCH_DOUBT_SHARE, far_window, joined, same_track
+from perception_nodes.rail.bed_check import FAR_BED, BedCheck
+from perception_nodes.rail.far_look import OBSTACLE_SHARE, SWITCH_DOUBT_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
@@ -30,6 +30,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         super().__init__(**settings)
         self._reader = SwitchReader(replace(self.settings, model=self.settings.switch_model))
         self._check_bed = BedCheck() if self.settings.bed_check else None
+        self._check_far_bed = BedCheck(FAR_BED) if self.settings.bed_check and self.settings.far_look else None
 
     @staticmethod
     def network_type() -> NetworkType:
@@ -38,8 +39,8 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return Network
 
     def _start_sequence(self) -> None:
-        self._near = Lookout(self.settings, self._check_bed, self.settings.switch_doubt)
-        self._far = Lookout(self.settings, self._check_bed, SWITCH_DOUBT_SHARE * self.settings.switch_doubt)
+        self._near = Lookout(self.settings, self._check_bed)
+        self._far = Lookout(self.settings, self._check_far_bed, SWITCH_DOUBT_SHARE, OBSTACLE_SHARE)
         self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:
@@ -53,7 +54,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
             reason = "the track begins on a switch that cannot be read"
             return RailResult(*size, "nothing_found", reason, limit=Limit("switch"))
         # The far end of plain track often passes for a fork, and the far look can tell.
-        if self.settings.far_look and self._check_bed and look.cause in ("range", "switch"):
+        if self._check_far_bed and look.cause in ("range", "switch"):
             look = self._with_far_look(look, frame)
         if len(sure := before_lost_switch(look.safe, self._tracker.lost_gauge())) < len(look.safe):
             look = Look(look.track, sure, "switch")

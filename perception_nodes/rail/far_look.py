@@ -16,7 +16,8 @@ FOOT_GAUGE_SHARE = 0.22  # The track enters the window as wide as it enters a wh
 MAX_MISMATCH_GAUGES = 0.2
 # Far track lies so flat in the picture that a person is missed sooner than in the first look.
 MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame at the window's scale.
-SWITCH_DOUBT_SHARE = 0.25  # A far switch is faint, so this share of the first look's suspicion ends the second.
+# Far switches and people are faint, so these shares of the first look's thresholds end the second.
+SWITCH_DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6
 MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 
 

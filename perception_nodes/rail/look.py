@@ -51,10 +51,12 @@ class Look:
 class Lookout:
     """It looks at one part of each frame of a sequence."""
 
-    def __init__(self, settings: Settings, check_bed: BedCheck | None, max_doubt: float) -> None:
-        """The safe part ends where the score of a switch that was not read reaches `max_doubt`."""
-        self._settings, self._check_bed, self._max_doubt = settings, check_bed, max_doubt
-        self._obstacles = Obstacles(settings.obstacle_threshold)
+    def __init__(
+        self, settings: Settings, check_bed: BedCheck | None, doubt_share: float = 1.0, obstacle_share: float = 1.0
+    ) -> None:
+        """The safe part ends at these shares of the settings' `switch_doubt` and `obstacle_threshold`."""
+        self._settings, self._check_bed, self._max_doubt = settings, check_bed, doubt_share * settings.switch_doubt
+        self._obstacles = Obstacles(obstacle_share * settings.obstacle_threshold)
         self._gauge: np.poly1d | None = None
         self._is_on_track = False
 
