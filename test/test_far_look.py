@@ -1,11 +1,9 @@
 """The second look at the far track, with a network that reads exact maps off the picture."""
 
-import runpy
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pytest
+from score_reach import safe_metres, straight_track
 
 from perception_nodes import RailDetector
 from perception_nodes.core.polylines import polygon_mask
@@ -124,6 +122,9 @@ def test_the_second_look_ends_at_a_cover(detector):
 
 
 def test_the_shipped_weights_stop_for_a_far_person_who_is_as_dark_as_the_track():
-    tool, shipped = runpy.run_path(str(Path(__file__).parents[1] / "tools/score_reach.py")), RailDetector()
-    clear, obstructed = (tool["safe_metres"](shipped, *tool["straight_track"](60_000, metres)) for metres in (0, 99))
+    clear, obstructed = (safe_metres(RailDetector(), *straight_track(60_000, metres)) for metres in (0, 99))
     assert obstructed < 99 < clear
+
+
+def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_only_in_hue():
+    assert safe_metres(RailDetector(), *straight_track(81_597, 78.56)) < 78.56

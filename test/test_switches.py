@@ -237,6 +237,10 @@ def test_no_facing_switch_is_reported_on_plain_track_or_at_a_trailing_one(data):
         assert not detector("rail")(cv2.imread(str(data / f"rail/suburban_drive/{number:04}.webp"))).switches
 
 
+def test_no_switch_is_reported_where_blurred_snow_widens_the_track(data):
+    assert not detector("rail")(cv2.imread(str(data / "rail/nordland/images/w18500.webp"))).switches
+
+
 def test_one_sighting_is_not_held_and_lends_no_weight_to_later_blades():
     tracker, said = SwitchTracker(0.95), []
     faint, likely = sighting(certain=False, divides=False), np.array([0, 0.98, 0])
