@@ -54,8 +54,8 @@ def replay(perception, evaluate, tmp_path):
 
 @pytest.mark.parametrize("name", REAL)
 def test_real_frames(name, data, replay, monkeypatch):
-    # ODS is the best over thresholds, so trying only these takes far less time and cannot raise it.
-    thresholds = edge_metrics.THRESHOLDS[1:3]
+    # ODS is the best over thresholds, so trying only this one takes far less time and cannot raise it.
+    thresholds = edge_metrics.THRESHOLDS[1:2]
     monkeypatch.setattr(edge_metrics, "boundary_tallies", partial(edge_metrics.boundary_tallies, thresholds=thresholds))
     replay(name.partition("/")[0], data / name / "test.jsonl", REAL[name])
 
