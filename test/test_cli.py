@@ -186,9 +186,9 @@ def test_names_stay_text_in_the_report(labels, perception):
 
 def test_bench_reports_each_stage_as_a_ratio(capsys, monkeypatch):
     monkeypatch.setattr("perception_nodes.cli.bench.SIZES", [(640, 480)])
-    assert main(["bench", "--task", "edges", "--rounds", "1", "--node"]) == 0
+    assert main(["bench", "--rounds", "1", "--node"]) == 0
     first, _, *rows = capsys.readouterr().out.splitlines()
-    assert len(rows) == 4
+    assert len(rows) == 3 * 4
     for row in rows:
         median, _, ratio = map(float, row.split()[-3:])
         assert ratio == pytest.approx(median / float(first.split()[-2]), abs=0.003, rel=0.01)
