@@ -6,6 +6,8 @@ INSTALL := tools/quietly.sh .venv/pip.log $(BIN)/pip install
 # A sourced ROS distribution would shadow the builds of rclpy and the messages in .venv.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH
 unexport RMW_IMPLEMENTATION ROS_DISTRO ROS_VERSION ROS_PYTHON_VERSION
+# Many containers set this. Each process that a test starts would then compile all that it imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint pytest
 
