@@ -128,3 +128,12 @@ def test_the_shipped_weights_stop_for_a_far_person_who_is_as_dark_as_the_track()
 
 def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_only_in_hue():
     assert safe_metres(RailDetector(), *straight_track(81_597, 78.56)) < 78.56
+
+
+@pytest.mark.parametrize(("seed", "metres"), [(81_237, 91.82), (81_623, 87.92)], ids=["night", "haze"])
+def test_the_second_look_adds_nothing_where_a_person_would_not_show(seed, metres):
+    image, ground = straight_track(seed, metres)
+    noisy = cv2.add(image, np.random.default_rng(0).normal(0, 4, image.shape), dtype=cv2.CV_8U)
+    near = safe_metres(RailDetector(far_look=False), image, ground)
+    assert 30 < near <= safe_metres(RailDetector(), image, ground) < metres
+    assert safe_metres(RailDetector(), noisy, ground) < metres

@@ -87,6 +87,8 @@ class RailDetector(GroundDetector[Settings, RailResult]):
             safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
             cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
             if safe and safe.rows[-1] < seam:
+                if (fading := window.fading_row(frame.image, safe[safe.rows < seam])) >= safe.rows[-1]:
+                    safe, cause = safe.until(safe.rows <= fading), "range"
                 return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
             if safe and cause == "obstacle":
                 return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Image, Mask, Size, size_of
@@ -19,6 +20,9 @@ MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame a
 # Far switches and people are faint, so these shares of the first look's thresholds end the second.
 SWITCH_DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6
 MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
+# Where haze or night leaves less between the darkest and the brightest of a row, a far person may not show at all.
+MIN_CONTRAST_GREY_LEVELS = 32
+NOISE_BLUR_PIXELS = 5, 5  # A sensor's noise must not pass for contrast.
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,12 @@ class Window:
         if safe and ends_at_obstacle:
             safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
         return safe.until(safe.widths < self.least_gauge)
+
+    def fading_row(self, frame: Image, safe: Corridor) -> float:
+        """The frame's nearest row along `safe` that is too dark or hazy for a second look; without any, -inf."""
+        grey = cv2.blur(cv2.cvtColor(self.cut(frame), cv2.COLOR_BGR2GRAY), NOISE_BLUR_PIXELS)
+        contrasts = np.ptp(grey[(safe.rows - self.y).astype(int)], axis=1)
+        return float(safe.rows[contrasts < MIN_CONTRAST_GREY_LEVELS].max(initial=-np.inf))
 
     def stopping_row(self, track: Corridor, blocked: Mask) -> float:
         """The frame's row before all that the second look has found on the first one's track; without any, -inf.
