@@ -18,15 +18,16 @@ TRACK, OBSTACLE = (255, 0, 0), (255, 0, 255)
 class ColourReader:
     """Blue is track and red an obstacle. `shift` moves the track of every second look, in cells.
 
-    `doubts` are the switch scores of the first look and the second, where their track is under 12 cells wide.
+    `doubts` are the switch scores of the first look and the second, where their track is under `doubted_cells` wide.
     """
 
     def __init__(self, card):
         self.card, self.looks, self.shift, self.doubts = card, 0, 0, [0, 0]
+        self.doubted_cells = 12
 
     def __call__(self, image):
         reachable, _, red = cv2.split(cv2.resize(image, None, fx=0.5, fy=0.5) / np.float32(255))
-        forked = reachable * (reachable.sum(1, keepdims=True) < 12) * self.doubts[self.looks % 2]
+        forked = reachable * (reachable.sum(1, keepdims=True) < self.doubted_cells) * self.doubts[self.looks % 2]
         reachable, self.looks = np.roll(reachable, self.shift * (self.looks % 2), 1), self.looks + 1
         rails = cv2.morphologyEx(reachable, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8))
         route = np.array([reachable, forked, red > 0.9], np.float32)
@@ -76,6 +77,15 @@ def test_the_second_look_may_clear_the_suspicion_of_a_far_switch(far_doubt, caus
     doubting.backend.doubts = [0.3, far_doubt]
     result = doubting(picture())
     assert (result.limit.cause, distance(result) == pytest.approx(clear, rel=0.1)) == (cause, cause == "range")
+
+
+@pytest.mark.parametrize(("far_doubt", "shift"), [(0.1, 0), (0.3, 30)], ids=["same rails", "other rails"])
+def test_a_switch_that_only_the_second_look_sees_ends_the_first_too(far_doubt, shift, detector):
+    doubting, near = detector(), distance(detector(far_look=False)(picture()))
+    doubting.backend.doubts, doubting.backend.doubted_cells, doubting.backend.shift = [0, far_doubt], 30, shift
+    result = doubting(picture())
+    assert result.limit.cause == "switch"
+    assert 0.4 * near < distance(result) < 0.75 * near
 
 
 @pytest.mark.parametrize("row", [470, 540])

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from perception_nodes.core.arrays import Image, Size, size_of
+from perception_nodes.core.arrays import Image, Mask, Size, size_of
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
-from perception_nodes.core.limit import Limit
+from perception_nodes.core.limit import Cause, Limit
 from perception_nodes.rail.bed_check import FAR_BED, BedCheck
 from perception_nodes.rail.far_look import OBSTACLE_SHARE, SWITCH_DOUBT_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
@@ -65,7 +65,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         return RailResult(*size, "ok", "", area, left, right[::-1], switches, maps.classes, size[1], limit=limit)
 
     def _with_far_look(self, near: Look, frame: Frame) -> Look:
-        """The first look, carried on by a second one. That sees more, so its obstacles count where they overlap."""
+        """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
         inputs = self.backend.card.preprocessing
         far_input = inputs.part_size or inputs.size
         window = far_window(near.safe, frame.size, inputs.size, far_input)
@@ -90,10 +90,16 @@ class RailDetector(GroundDetector[Settings, RailResult]):
                 if (fading := window.fading_row(frame.image, safe[safe.rows < seam])) >= safe.rows[-1]:
                     safe, cause = safe.until(safe.rows <= fading), "range"
                 return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
-            if safe and cause == "obstacle":
+            if safe and cause in ("obstacle", "switch"):
                 return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
-        beyond = near.safe.rows < window.stopping_row(near.track, maps.blocked >= self.settings.obstacle_threshold)
-        return Look(near.track, near.safe.until(beyond), "obstacle") if beyond.any() else near
+        hazards: dict[Cause, Mask] = {
+            "obstacle": maps.blocked >= self.settings.obstacle_threshold,
+            "switch": maps.forked >= self.settings.switch_doubt,
+        }
+        for cause, hazard in hazards.items():
+            if (beyond := near.safe.rows < window.stopping_row(near.track, hazard)).any():
+                near = Look(near.track, near.safe.until(beyond), cause)
+        return near
 
     def _read(self, image: Image, grid: Size, sighting: Sighting) -> str:
         """The direction of a switch, as this frame and the earlier ones show it."""

@@ -21,7 +21,7 @@ MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame a
 SWITCH_DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6
 MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 # Where haze or night leaves less between the darkest and the brightest of a row, a far person may not show at all.
-MIN_CONTRAST_GREY_LEVELS = 32
+MIN_CONTRAST_GREY_LEVELS = 28
 NOISE_BLUR_PIXELS = 5, 5  # A sensor's noise must not pass for contrast.
 
 
@@ -58,17 +58,17 @@ class Window:
         contrasts = np.ptp(grey[(safe.rows - self.y).astype(int)], axis=1)
         return float(safe.rows[contrasts < MIN_CONTRAST_GREY_LEVELS].max(initial=-np.inf))
 
-    def stopping_row(self, track: Corridor, blocked: Mask) -> float:
+    def stopping_row(self, track: Corridor, hazard: Mask) -> float:
         """The frame's row before all that the second look has found on the first one's track; without any, -inf.
 
-        That counts even where the second look has not made out the rails. `blocked` is a map of the window.
+        That counts even where the second look has not made out the rails. `hazard` is a map of the window.
         """
-        left, right = (rescale(side - (self.x, self.y), self.size, size_of(blocked)) for side in track.sides)
-        seen = Corridor.of(left, right, len(blocked))
-        if not seen or (end := len(before_obstacle(seen, blocked))) == len(seen):
+        left, right = (rescale(side - (self.x, self.y), self.size, size_of(hazard)) for side in track.sides)
+        seen = Corridor.of(left, right, len(hazard))
+        if not seen or (end := len(before_obstacle(seen, hazard))) == len(seen):
             return -np.inf
         row = seen.rows[end] + MISSED_LEGS_GAUGES * seen.widths[end]
-        return float(self.y + (row + 1) * self.size[1] / len(blocked))
+        return float(self.y + (row + 1) * self.size[1] / len(hazard))
 
     @property
     def end(self) -> tuple[int, int]:
