@@ -140,6 +140,16 @@ def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_on
     assert safe_metres(RailDetector(), *straight_track(81_597, 78.56)) < 78.56
 
 
+@pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17)])
+def test_the_bed_network_alone_stops_for_a_far_person_whom_the_rail_network_overlooks(seed, metres):
+    clear, obstructed = (safe_metres(RailDetector(), *straight_track(seed, each)) for each in (0, metres))
+    assert obstructed < metres < clear
+
+
+def test_the_area_ends_before_legs_that_the_networks_miss():
+    assert safe_metres(RailDetector(), *straight_track(95_143, 16.48)) < 16.48
+
+
 @pytest.mark.parametrize(("seed", "metres"), [(81_237, 91.82), (81_623, 87.92)], ids=["night", "haze"])
 def test_the_second_look_adds_nothing_where_a_person_would_not_show(seed, metres):
     image, ground = straight_track(seed, metres)

@@ -14,7 +14,7 @@ from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.model_file import default_model
-from perception_nodes.rail.safe_area import MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES, swept, within_sight
+from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS, MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES, swept, within_sight
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
 
 BED = "bed"  # The network's model file names this as its task.
@@ -22,6 +22,9 @@ FAR_BED = "far_bed"  # These weights find more people in blur and haze, and stop
 STRIDE = 4
 SWEPT_COLUMNS = np.abs(STRIDE * np.arange(0.5, WIDTH // STRIDE) - WIDTH / 2) <= (0.5 + OVERHANG_GAUGES) * GAUGE_PIXELS
 MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear without a second look.
+# The rail network overlooks a far person who is as bright as the track. So at these gauges the far look starts from
+# at least this score, which is about its threshold, and the track is clear only if the bed network says so.
+FAR_LEAST_SCORE, FAR_GAUGE_CELLS = 0.16, (MIN_GAUGE_CELLS, 2 * MIN_GAUGE_CELLS)
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 MAX_BLACK_GREY_LEVELS = 2
@@ -33,22 +36,26 @@ MAX_SHIFTS = -1.5, 3.0
 class BedCheck:
     """It is the same for every model file and back end."""
 
-    def __init__(self, weights: str = BED) -> None:
-        self._network = OnnxBackend(default_model(weights), BED, "", threads=1)
+    def __init__(self, far: bool = False) -> None:
+        self._network = OnnxBackend(default_model(FAR_BED if far else BED), BED, "", threads=1)
+        self._least_score = FAR_LEAST_SCORE if far else 0.0
 
     def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
         """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
         # What lies just out of sight would end the safe area too.
         way = swept(track := track[: len(within_sight(track)) + MIN_STOP_SHORT_ROWS])
-        in_way = way.across(blocked)
+        is_far = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
+        rows, corrected = way.rows.astype(int), blocked.copy()
+        corrected[rows[is_far]] += way[is_far].across(np.maximum(self._least_score - blocked, 0))
+        in_way = way.across(corrected)
         doubtful = np.flatnonzero(in_way.max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
         if not len(doubtful):
             return blocked
         part = np.s_[doubtful[0] : doubtful[-1] + 1]
         logits = self._row_logits(image, track.rescaled(size_of(blocked), size_of(image)), part)
         odds = np.exp(np.clip(logits - NEUTRAL_LOGIT, *MAX_SHIFTS))[:, None]
-        rows, scores, corrected = way.rows[part].astype(int), in_way[part], blocked.copy()
-        corrected[rows] += scores * odds / (1 + scores * (odds - 1)) - scores
+        scores = in_way[part]
+        corrected[rows[part]] += scores * odds / (1 + scores * (odds - 1)) - scores
         return corrected
 
     def _row_logits(self, image: Image, track: Corridor, part: slice) -> Array:

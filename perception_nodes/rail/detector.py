@@ -12,7 +12,7 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Cause, Limit
-from perception_nodes.rail.bed_check import FAR_BED, BedCheck
+from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.far_look import OBSTACLE_SHARE, SWITCH_DOUBT_SHARE, far_window, joined, same_track
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
@@ -30,7 +30,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         super().__init__(**settings)
         self._reader = SwitchReader(replace(self.settings, model=self.settings.switch_model))
         self._check_bed = BedCheck() if self.settings.bed_check else None
-        self._check_far_bed = BedCheck(FAR_BED) if self.settings.bed_check and self.settings.far_look else None
+        self._check_far_bed = BedCheck(far=True) if self.settings.bed_check and self.settings.far_look else None
 
     @staticmethod
     def network_type() -> NetworkType:

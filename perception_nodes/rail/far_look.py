@@ -9,7 +9,7 @@ from perception_nodes.core.arrays import Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.polylines import rescale, x_at
-from perception_nodes.rail.safe_area import before_obstacle
+from perception_nodes.rail.safe_area import MISSED_LEGS_GAUGES, before_obstacle
 
 MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
@@ -19,7 +19,6 @@ MAX_MISMATCH_GAUGES = 0.2
 MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame at the window's scale.
 # Far switches and people are faint, so these shares of the first look's thresholds end the second.
 SWITCH_DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6
-MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
 # Where haze or night leaves less between the darkest and the brightest of a row, a far person may not show at all.
 MIN_CONTRAST_GREY_LEVELS = 28
 NOISE_BLUR_PIXELS = 5, 5  # A sensor's noise must not pass for contrast.

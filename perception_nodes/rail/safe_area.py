@@ -12,7 +12,8 @@ MIN_RAIL_SCORE = 0.33
 RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
-MIN_STOP_SHORT_ROWS = 4  # Far ahead the network may find a body and miss its legs, which span many metres of track.
+MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
+MIN_STOP_SHORT_ROWS = 4  # Far ahead, a few rows span many metres of track.
 MIN_GAUGE_CELLS = 7.0
 MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
 
@@ -45,7 +46,11 @@ def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
     stop = swept(track).across(blocked).max(axis=1)
     if not stop.any():
         return track
-    return track.until(stop, STOP_SHORT_GAUGES)[: max(0, int(stop.argmax()) - MIN_STOP_SHORT_ROWS)]
+    first = int(stop.argmax())
+    # Only a tall thing can have legs, so a speck of ballast keeps the least margin.
+    height = len(track[first:].until(~stop[first:])) / track.widths[first]
+    margin = min(max(height / 2, STOP_SHORT_GAUGES), MISSED_LEGS_GAUGES)
+    return track.until(stop, margin)[: max(0, first - MIN_STOP_SHORT_ROWS)]
 
 
 def unless_approach_is_blocked(track: Corridor, blocked: Mask) -> Corridor:
