@@ -19,6 +19,7 @@ import edge_samples
 import numpy as np
 import train_lanes
 from distillation import Pupil
+from hard_samples import HardSamples, is_hard_patch
 from muon import Muon
 from teach_rail import TRAM_CREDIT
 
@@ -34,6 +35,7 @@ from perception_nodes.training.samples import FrameSamples, Samples, Source, Str
 from perception_nodes.training.switch_samples import SwitchSamples
 
 MIRRORED_VECTORS = np.array([-1, 1, 1, -1], np.float16)[:, None, None]  # A lane's offset in x and its sine turn round.
+MIRRORED_KINDS = np.array([1, 0, 2], np.uint8)  # A switch's left and right swap.
 WARM_UP_STEPS = 200
 LEVEL_SHARE = 0.2  # After this share of the run, the rate falls evenly to nothing.
 EDGE_LOGIT_SHIFT = -0.43  # This run strengthens all edges, and the detector's thresholds expect them as they were.
@@ -75,11 +77,11 @@ RECIPES = {
         caution=0.4,
     ),
     SWITCHES: Recipe(
-        {"drives": 28, "winter": 9, "tram": 3},
+        {"drives": 13, "winter": 5, "tram": 2},
         minutes=85,
         batch=64,
-        radians=0.0015,
-        replays=3,
+        radians=0.001,
+        replays=4,
         pool=64_000,
         credits=(TRAM_CREDIT,),
     ),
@@ -87,7 +89,7 @@ RECIPES = {
 
 
 class Replays(Stream):
-    """Draws from the latest samples of another stream. Half are mirrored, unless they show a switch's blades."""
+    """Draws from the latest samples of another stream. Half of them are mirrored."""
 
     def __init__(self, fresh: Stream, recipe: Recipe) -> None:
         self.fresh, self.recipe, self.seed = fresh, recipe, 0
@@ -100,10 +102,12 @@ class Replays(Stream):
             if not turn:
                 pool.append(next(fresh))
             sample = pool[rng.integers(len(pool))]
-            yield mirrored(sample) if not isinstance(self.fresh, SwitchSamples) and rng.random() < 0.5 else sample
+            yield mirrored(sample) if rng.random() < 0.5 else sample
 
 
 def mirrored(sample: dict[str, Array]) -> dict[str, Array]:
+    if "kind" in sample:
+        return {"image": np.flip(sample["image"], 1).copy(), "kind": np.asarray(MIRRORED_KINDS[sample["kind"]])}
     turned = {name: np.flip(values, 1 if name == "image" else -1).copy() for name, values in sample.items()}
     return turned | ({"vectors": turned["vectors"] * MIRRORED_VECTORS} if "vectors" in turned else {})
 
@@ -136,7 +140,8 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
     pupil = Pupil(network, recipe.feature_cost) if recipe.feature_cost else network
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu", fine_tuning=True)
     trainer = MuonTrainer(pupil, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
-    trainer.run(Replays(samples, recipe))
+    fresh = HardSamples(samples, trainer.average, is_hard_patch) if task == SWITCHES else samples
+    trainer.run(Replays(fresh, recipe))
     average = trainer.average.network if isinstance(trainer.average, Pupil) else trainer.average
     if recipe.caution:
         SUBJECTS[task].raise_obstacle_score(average, recipe.caution)

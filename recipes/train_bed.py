@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from hard_samples import HardSamples
+from hard_samples import HardSamples, is_hard_strip
 from harden_rail import STRETCHES
 from label_track import drive_frames
 from numpy.random import Generator
@@ -233,7 +233,7 @@ def main(data: Path, prepared: Path, out: Path, minutes: float | None, start: Pa
     samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size, far)
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu")
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
-    trainer.run(Replays(HardSamples(samples, trainer.average), recipe))
+    trainer.run(Replays(HardSamples(samples, trainer.average, is_hard_strip), recipe))
     export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
 
 

@@ -23,7 +23,7 @@ GAUGE_GROWTH = (0.7, 1.6)  # From one sighting to the next, the gauge at a switc
 MIN_ESTABLISHING_SIGHTINGS = 2
 SMOOTHING_SECONDS = 0.15
 FROG_SECONDS = 0.7  # A frog can still be in view this long after the maps last showed the train on its switch.
-MIN_BLADES_ALONE_CONFIDENCE = 0.993  # Blades are sometimes imagined on plain track, where the maps show no fork.
+MIN_BLADES_ALONE_CONFIDENCE = 0.995  # Blades are sometimes imagined on plain track, where the maps show no fork.
 BOX_GAUGES = np.array([[-0.75, -0.5], [0.75, 0.125]])  # These are two corners of a switch's box, from its toe.
 
 

@@ -52,8 +52,8 @@ def paste(canvas: Image, sprite: Array, foot: tuple[float, float], height: float
     return covered
 
 
-def through_lens(rng: Generator, canvas: Image) -> Image:
-    """The softness and compression of a real camera."""
-    soft = cv2.GaussianBlur(canvas, (5, 5), rng.uniform(0.3, 0.9) * size_of(canvas)[0] / 640)
+def through_lens(rng: Generator, canvas: Image, frame_width: float | None = None) -> Image:
+    """The softness and compression of a real camera. Give `frame_width` where the canvas is only a part of a frame."""
+    soft = cv2.GaussianBlur(canvas, (5, 5), rng.uniform(0.3, 0.9) * (frame_width or size_of(canvas)[0]) / 640)
     encoded = cv2.imencode(".jpg", soft, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))])[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))

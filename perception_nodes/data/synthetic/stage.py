@@ -103,8 +103,8 @@ class Stage:
         sprite = self.assets.cutout(self.rng, kind)
         self._standing.append((ahead, lateral, self.rng.uniform(*HEIGHTS_METRES[kind]), sprite))
 
-    def finish(self) -> Image:
-        """Stand the obstacles from far to near, then add weather, night and the lens."""
+    def finish(self, frame_width: float | None = None) -> Image:
+        """Stand the obstacles from far to near, then add weather, night and the lens. See `through_lens`."""
         rng, ground = self.rng, self.ground
         for distance, lateral, height, sprite in sorted(self._standing, key=lambda item: -item[0]):
             if distance < ground.distance[0]:
@@ -119,7 +119,7 @@ class Stage:
             beam = np.exp(-sideways) / (1 + (ahead / rng.uniform(15, 40)) ** 2)
             shade(self.image, rng.uniform(0.08, 0.3) + rng.uniform(0.5, 1) * beam)
         gain = np.clip(rng.uniform(25, 75) / (self.floor.mean() + 1), 1, 2.5)  # A camera opens up in the dark.
-        return through_lens(rng, cv2.convertScaleAbs(self.image, alpha=gain))
+        return through_lens(rng, cv2.convertScaleAbs(self.image, alpha=gain), frame_width)
 
 
 def _stand(image: Image, space: Mask, sprite: Array, foot: tuple[float, float], height: float) -> None:

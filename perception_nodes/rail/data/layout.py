@@ -88,11 +88,14 @@ class Plan:
             way.centre = way.centre - camera - heading * (along - travelled)
 
 
-def plan(rng: Generator, along: Array, travelled: float, toe: float | None = None) -> Plan:
-    """The tracks at the places `along` the line, as seen from the train. `toe` asks for a facing switch there."""
+def plan(rng: Generator, along: Array, travelled: float, start: float | None = None, facing: bool = True) -> Plan:
+    """The tracks at the places `along` the line, as seen from the train.
+
+    `start` asks for a switch that begins there: with its toe if it is `facing`, and otherwise with its frog.
+    """
     everywhere, spacing = np.ones(len(along), bool), rng.uniform(3.7, 5.2)
     tracks = Plan([ego := Way(np.zeros(len(along)), everywhere)])
-    turnouts = _on_route(rng, spacing, toe)
+    turnouts = _on_route(rng, spacing, start, facing)
     for turnout in turnouts:
         unused = tracks.branch(ego, turnout, along, rng.random() < 0.7)
     if turnouts and turnouts[-1].facing and rng.random() < 0.2:  # A ladder has a second turnout on the branch.
@@ -117,14 +120,16 @@ def plan(rng: Generator, along: Array, travelled: float, toe: float | None = Non
     return tracks
 
 
-def _on_route(rng: Generator, spacing: float, toe: float | None) -> list[Turnout]:
+def _on_route(rng: Generator, spacing: float, start: float | None, first_faces: bool) -> list[Turnout]:
     """The turnouts that the train runs over, the nearest first. Each begins beyond the last one's frog."""
-    place = rng.uniform(0, 1) ** 1.5 * 65 - 12 if toe is None else toe
+    place = rng.uniform(0, 1) ** 1.5 * 65 - 12 if start is None else start
     turnouts: list[Turnout] = []
-    for chance in (0.65 if toe is None else 1, 0.35, 0.3):
+    for chance in (0.65 if start is None else 1, 0.35, 0.3):
         if rng.random() >= chance:
             break
-        facing = rng.random() < 0.7 or (toe is not None and not turnouts)
+        facing = rng.random() < 0.7
+        if start is not None and not turnouts:
+            facing = first_faces
         turnout = Turnout.random(rng, place, rng.choice([-1, 1]) * spacing, facing)
         extent = 0.42 * turnout.length
         turnouts.append(turnout if facing else replace(turnout, toe=place + extent))

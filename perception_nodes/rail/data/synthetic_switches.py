@@ -1,4 +1,4 @@
-"""Close-ups of rendered switches: the few pixels of a sharp camera's frame that a patch is cut from."""
+"""Close-ups of rendered switches: the few pixels of a frame that a patch is cut from."""
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from perception_nodes.rail.labels import Label
 from perception_nodes.rail.switch_patches import MIN_GAUGE_PIXELS
 
 SLAB_SHARE = 0.35
+TRAILING_SHARE = 0.2  # Much of a trailing switch looks like facing blades, so the classifier must see many.
+TRAILING_PASSED_METRES = -10, 30  # The close-up is of a place this far beyond such a switch's frog.
+FRAME_WIDTHS_PIXELS = 320, 1920  # A close-up is as soft as a frame of such a width that it is cut from.
 
 
 def render(seed: int, assets: Assets) -> tuple[Image, Label]:
@@ -31,7 +34,10 @@ def render(seed: int, assets: Assets) -> tuple[Image, Label]:
     stage = Stage(rng, Ground(Viewpoint(size, focal, height, pitch), route, 0), assets)
     # Some toes have passed out of the picture, which changes what the gaps mean.
     toe = distance if rng.random() < 0.7 else stage.ground.distance[-1] - rng.uniform(0, 12)
-    tracks = plan(rng, stage.ground.along, 0, toe if rng.random() < 0.85 else None)
+    if rng.random() < TRAILING_SHARE:
+        tracks = plan(rng, stage.ground.along, 0, distance - rng.uniform(*TRAILING_PASSED_METRES), facing=False)
+    else:
+        tracks = plan(rng, stage.ground.along, 0, toe if rng.random() < 0.85 else None)
     (builds.lay_slab if rng.random() < SLAB_SHARE else lay_track)(stage, tracks)
     if rng.random() < 0.15:
         builds.lay_power_rails(stage, tracks)
@@ -45,4 +51,4 @@ def render(seed: int, assets: Assets) -> tuple[Image, Label]:
             lay_cables(rng, stage.image, way)
         if rng.random() < 0.2:
             cast_spot(rng, stage.image, stage.space, way)
-    return stage.finish(), label
+    return stage.finish(rng.uniform(*FRAME_WIDTHS_PIXELS)), label
