@@ -146,8 +146,9 @@ def test_the_bed_network_alone_stops_for_a_far_person_whom_the_rail_network_over
     assert obstructed < metres < clear
 
 
-def test_the_area_ends_before_legs_that_the_networks_miss():
-    assert safe_metres(RailDetector(), *straight_track(95_143, 16.48)) < 16.48
+@pytest.mark.parametrize(("seed", "metres"), [(95_143, 16.48), (130_598, 37.46)], ids=["snow", "guard rails"])
+def test_the_area_ends_before_legs_that_the_first_look_misses(seed, metres):
+    assert safe_metres(RailDetector(), *straight_track(seed, metres)) < metres
 
 
 @pytest.mark.parametrize(("seed", "metres"), [(81_237, 91.82), (81_623, 87.92)], ids=["night", "haze"])

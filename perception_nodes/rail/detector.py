@@ -82,16 +82,19 @@ class RailDetector(GroundDetector[Settings, RailResult]):
             too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
             return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
-        far = self._far.look(image, maps, unseen, frame.elapsed, read)
-        if far and same_track(near.safe, track := window.into_frame(far.track)):
+        if far := self._far.look(image, maps, unseen, frame.elapsed, read):
+            is_same = same_track(near.safe, track := window.into_frame(far.track))
             safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
             cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
-            if safe and safe.rows[-1] < seam:
+            if is_same and safe and safe.rows[-1] < seam:
                 if (fading := window.fading_row(frame.image, safe[safe.rows < seam])) >= safe.rows[-1]:
                     safe, cause = safe.until(safe.rows <= fading), "range"
                 return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
-            if safe and cause in ("obstacle", "switch"):
-                return Look(near.track, near.safe.until(near.safe.rows < safe.rows[-1]), cause)
+            # Where the looks disagree on the rails, it may be the first that is wrong.
+            if track and (end := (safe or track[:1]).rows[-1]) >= seam and cause in ("obstacle", "switch"):
+                near = Look(near.track, near.safe.until(near.safe.rows < end), cause)
+                if is_same:
+                    return near
         hazards: dict[Cause, Mask] = {
             "obstacle": maps.blocked >= self.settings.obstacle_threshold,
             "switch": maps.forked >= self.settings.switch_doubt,
