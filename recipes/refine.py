@@ -25,6 +25,8 @@ from teach_rail import TRAM_CREDIT
 
 from perception_nodes.core.arrays import Array, Size
 from perception_nodes.core.labels import read_labels
+from perception_nodes.rail.result import MIRRORED
+from perception_nodes.rail.switch_patches import CLASSES
 from perception_nodes.rail.switch_reader import SWITCHES
 from perception_nodes.tasks import TASKS
 from perception_nodes.teacher.subjects import SUBJECTS
@@ -35,7 +37,7 @@ from perception_nodes.training.samples import FrameSamples, Samples, Source, Str
 from perception_nodes.training.switch_samples import SwitchSamples
 
 MIRRORED_VECTORS = np.array([-1, 1, 1, -1], np.float16)[:, None, None]  # A lane's offset in x and its sine turn round.
-MIRRORED_KINDS = np.array([1, 0, 2], np.uint8)  # A switch's left and right swap.
+MIRRORED_KINDS = np.array([CLASSES.index(MIRRORED.get(kind, kind)) for kind in CLASSES], np.uint8)
 WARM_UP_STEPS = 200
 LEVEL_SHARE = 0.2  # After this share of the run, the rate falls evenly to nothing.
 EDGE_LOGIT_SHIFT = -0.43  # This run strengthens all edges, and the detector's thresholds expect them as they were.

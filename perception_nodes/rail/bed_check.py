@@ -38,15 +38,16 @@ class BedCheck:
 
     def __init__(self, far: bool = False) -> None:
         self._network = OnnxBackend(default_model(FAR_BED if far else BED), BED, "", threads=1)
-        self._least_score = FAR_LEAST_SCORE if far else 0.0
+        self._is_far = far
 
     def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
         """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
         # What lies just out of sight would end the safe area too.
         way = swept(track := track[: len(within_sight(track)) + MIN_STOP_SHORT_ROWS])
-        is_far = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
         rows, corrected = way.rows.astype(int), blocked.copy()
-        corrected[rows[is_far]] += way[is_far].across(np.maximum(self._least_score - blocked, 0))
+        if self._is_far:
+            far_half = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
+            corrected[rows[far_half]] += way[far_half].across(np.maximum(FAR_LEAST_SCORE - blocked, 0))
         in_way = way.across(corrected)
         doubtful = np.flatnonzero(in_way.max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
         if not len(doubtful):

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from perception_nodes.core.arrays import Image, Mask, Size, size_of
+from perception_nodes.core.arrays import Image, Size, size_of
 from perception_nodes.core.backends import NetworkType
 from perception_nodes.core.detector import Frame
 from perception_nodes.core.ground_detector import GroundDetector
-from perception_nodes.core.images import resize
-from perception_nodes.core.limit import Cause, Limit
+from perception_nodes.core.limit import Limit
 from perception_nodes.rail.bed_check import BedCheck
-from perception_nodes.rail.far_look import OBSTACLE_SHARE, SWITCH_DOUBT_SHARE, far_window, joined, same_track
+from perception_nodes.rail.far_look import FarLook
 from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
@@ -40,7 +39,7 @@ class RailDetector(GroundDetector[Settings, RailResult]):
 
     def _start_sequence(self) -> None:
         self._near = Lookout(self.settings, self._check_bed)
-        self._far = Lookout(self.settings, self._check_far_bed, SWITCH_DOUBT_SHARE, OBSTACLE_SHARE)
+        self._far = self._check_far_bed and FarLook(self.settings, self.backend, self._check_far_bed, self._read)
         self._tracker = SwitchTracker(self.settings.switch_confidence)
 
     def _interpret(self, frame: Frame) -> RailResult:
@@ -53,9 +52,10 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         if not len(look.track.outline(size)):
             reason = "the track begins on a switch that cannot be read"
             return RailResult(*size, "nothing_found", reason, limit=Limit("switch"))
-        # The far end of plain track often passes for a fork, and the far look can tell.
-        if self._check_far_bed and look.cause in ("range", "switch"):
-            look = self._with_far_look(look, frame)
+        # The far end of plain track often passes for a fork, and the far look can tell. But a switch that the
+        # first look has sighted would be counted twice, or be half out of the window.
+        if self._far and look.cause in ("range", "switch") and not self._tracker.sighted_any():
+            look = self._far(look, frame, self.stopwatch)
         if len(sure := before_lost_switch(look.safe, self._tracker.lost_gauge())) < len(look.safe):
             look = Look(look.track, sure, "switch")
         left, right = np.split(look.track.outline(size), 2)
@@ -63,46 +63,6 @@ class RailDetector(GroundDetector[Settings, RailResult]):
         limit = Limit.amid(look.cause, np.clip(far_corners, 0, np.subtract(size, 1)))
         switches, area = self._tracker.switches(look.track, size), look.safe.outline(size)
         return RailResult(*size, "ok", "", area, left, right[::-1], switches, maps.classes, size[1], limit=limit)
-
-    def _with_far_look(self, near: Look, frame: Frame) -> Look:
-        """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
-        inputs = self.backend.card.preprocessing
-        far_input = inputs.part_size or inputs.size
-        window = far_window(near.safe, frame.size, inputs.size, far_input)
-        # A switch that the first look has seen in the window would be counted twice, or be half out of it.
-        if not window or self._tracker.sighted_any():
-            return near
-        image = window.cut(frame.image)
-        self.stopwatch.lap("geometry")
-        maps = RailMaps.of(self.backend(resize(image, far_input)))
-        self.stopwatch.lap("network")
-        unseen = window.cut_mask(frame.unseen.in_the_way(RailMaps.of(frame.outputs).grid), frame.size, maps.grid)
-
-        def read(sighting: Sighting) -> str:
-            too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
-            return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
-
-        if far := self._far.look(image, maps, unseen, frame.elapsed, read):
-            is_same = same_track(near.safe, track := window.into_frame(far.track))
-            safe, seam = window.into_frame(window.trusted(far.safe, far.cause == "obstacle")), near.safe.rows[-1]
-            cause = far.cause if far.cause == "obstacle" or len(safe) == len(far.safe) else "range"
-            if is_same and safe and safe.rows[-1] < seam:
-                if (fading := window.fading_row(frame.image, safe[safe.rows < seam])) >= safe.rows[-1]:
-                    safe, cause = safe.until(safe.rows <= fading), "range"
-                return Look(joined(near.track, track, seam), joined(near.safe, safe, seam), cause)
-            # Where the looks disagree on the rails, it may be the first that is wrong.
-            if track and (end := (safe or track[:1]).rows[-1]) >= seam and cause in ("obstacle", "switch"):
-                near = Look(near.track, near.safe.until(near.safe.rows < end), cause)
-                if is_same:
-                    return near
-        hazards: dict[Cause, Mask] = {
-            "obstacle": maps.blocked >= self.settings.obstacle_threshold,
-            "switch": maps.forked >= self.settings.switch_doubt,
-        }
-        for cause, hazard in hazards.items():
-            if (beyond := near.safe.rows < window.stopping_row(near.track, hazard)).any():
-                near = Look(near.track, near.safe.until(beyond), cause)
-        return near
 
     def _read(self, image: Image, grid: Size, sighting: Sighting) -> str:
         """The direction of a switch, as this frame and the earlier ones show it."""

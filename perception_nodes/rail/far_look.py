@@ -1,95 +1,79 @@
 """A second look at the far part of the track, at the frame's full resolution, so that a better camera sees farther."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
-import cv2
 import numpy as np
 
-from perception_nodes.core.arrays import Image, Mask, Size, size_of
+from perception_nodes.core.arrays import Image, Size
+from perception_nodes.core.backends import Backend
 from perception_nodes.core.corridor import Corridor
+from perception_nodes.core.detector import Frame
 from perception_nodes.core.images import resize
-from perception_nodes.core.polylines import rescale, x_at
-from perception_nodes.rail.safe_area import MISSED_LEGS_GAUGES, before_obstacle
+from perception_nodes.core.limit import Cause
+from perception_nodes.core.polylines import x_at
+from perception_nodes.core.stopwatch import Stopwatch
+from perception_nodes.rail.bed_check import BedCheck
+from perception_nodes.rail.far_window import Window, far_window
+from perception_nodes.rail.look import Look, Lookout, RailMaps
+from perception_nodes.rail.routing import Sighting
+from perception_nodes.rail.settings import Settings
 
-MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
-MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
-FOOT_GAUGE_SHARE = 0.22  # The track enters the window as wide as it enters a whole frame: this share of that.
 MAX_MISMATCH_GAUGES = 0.2
-# Far track lies so flat in the picture that a person is missed sooner than in the first look.
-MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame at the window's scale.
 # Far switches and people are faint, so these shares of the first look's thresholds end the second.
 SWITCH_DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6
-# Where haze or night leaves less between the darkest and the brightest of a row, a far person may not show at all.
-MIN_CONTRAST_GREY_LEVELS = 28
-NOISE_BLUR_PIXELS = 5, 5  # A sensor's noise must not pass for contrast.
 
 
-@dataclass(frozen=True)
-class Window:
-    """A part of the frame, in its pixels."""
+class FarLook:
+    """It serves one sequence. `read` gives the direction of a switch that was sighted on a grid over a picture."""
 
-    x: int
-    y: int
-    size: Size
-    least_gauge: float  # Where the track is fewer pixels wide than this, a person on it would be missed.
+    def __init__(
+        self, settings: Settings, backend: Backend, check_bed: BedCheck, read: Callable[[Image, Size, Sighting], str]
+    ) -> None:
+        self._settings, self._backend, self._read = settings, backend, read
+        self._lookout = Lookout(settings, check_bed, SWITCH_DOUBT_SHARE, OBSTACLE_SHARE)
 
-    def cut(self, image: Image) -> Image:
-        return image[self.y : self.y + self.size[1], self.x : self.x + self.size[0]]
+    def __call__(self, near: Look, frame: Frame, stopwatch: Stopwatch) -> Look:
+        """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
+        inputs = self._backend.card.preprocessing
+        far_input = inputs.part_size or inputs.size
+        if not (window := far_window(near.safe, frame.size, inputs.size, far_input)):
+            return near
+        stopwatch.lap("geometry")
+        maps = RailMaps.of(self._backend(resize(window.cut(frame.image), far_input)))
+        stopwatch.lap("network")
+        far, seam = self._look(frame, window, maps), near.safe.rows[-1]
+        is_same = far is not None and same_track(near.safe, far.track)
+        if far and is_same and (beyond := far.safe[far.safe.rows < seam]):
+            fading = window.fading_row(frame.image, beyond)
+            safe = joined(near.safe, far.safe.until(far.safe.rows <= fading), seam)
+            return Look(joined(near.track, far.track, seam), safe, "range" if np.isfinite(fading) else far.cause)
+        stops: list[tuple[float, Cause]] = []
+        # Where the looks disagree on the rails, it may be the first that is wrong.
+        if far and far.track and far.cause in ("obstacle", "switch"):
+            stops.append(((far.safe or far.track[:1]).rows[-1], far.cause))
+        # A second look that followed the same rails up to its stop has judged these maps already, and better.
+        if not (is_same and stops):
+            stops.append(
+                (window.stopping_row(near.track, maps.blocked >= self._settings.obstacle_threshold), "obstacle")
+            )
+            stops.append((window.stopping_row(near.track, maps.forked >= self._settings.switch_doubt), "switch"))
+        row, cause = max(stops, key=lambda stop: stop[0])
+        return Look(near.track, near.safe.until(near.safe.rows < row), cause) if row >= seam else near
 
-    def cut_mask(self, mask: Mask, frame: Size, grid: Size) -> Mask:
-        """The window's part of a mask over the whole frame, enlarged to a grid."""
-        scale = np.divide(size_of(mask), frame)
-        (left, top), (right, bottom) = (scale * (self.x, self.y)).astype(int), np.ceil(scale * self.end).astype(int)
-        return resize(mask[top:bottom, left:right].view(np.uint8), grid) > 0
+    def _look(self, frame: Frame, window: Window, maps: RailMaps) -> Look | None:
+        """What the window shows, in the frame's pixels. Its safe part ends where a person would be missed."""
+        image = window.cut(frame.image)
+        unseen = window.cut_mask(frame.unseen.in_the_way(RailMaps.of(frame.outputs).grid), frame.size, maps.grid)
 
-    def into_frame(self, track: Corridor) -> Corridor:
-        return Corridor(track.rows + self.y, track.left + self.x, track.right + self.x)
+        def read(sighting: Sighting) -> str:
+            too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
+            return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
-    def trusted(self, safe: Corridor, ends_at_obstacle: bool) -> Corridor:
-        """The part of the second look's safe track on which a person would be found."""
-        if safe and ends_at_obstacle:
-            safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
-        return safe.until(safe.widths < self.least_gauge)
-
-    def fading_row(self, frame: Image, safe: Corridor) -> float:
-        """The frame's nearest row along `safe` that is too dark or hazy for a second look; without any, -inf."""
-        grey = cv2.blur(cv2.cvtColor(self.cut(frame), cv2.COLOR_BGR2GRAY), NOISE_BLUR_PIXELS)
-        contrasts = np.ptp(grey[(safe.rows - self.y).astype(int)], axis=1)
-        return float(safe.rows[contrasts < MIN_CONTRAST_GREY_LEVELS].max(initial=-np.inf))
-
-    def stopping_row(self, track: Corridor, hazard: Mask) -> float:
-        """The frame's row before all that the second look has found on the first one's track; without any, -inf.
-
-        That counts even where the second look has not made out the rails. `hazard` is a map of the window.
-        """
-        left, right = (rescale(side - (self.x, self.y), self.size, size_of(hazard)) for side in track.sides)
-        seen = Corridor.of(left, right, len(hazard))
-        if not seen or (end := len(before_obstacle(seen, hazard))) == len(seen):
-            return -np.inf
-        row = seen.rows[end] + MISSED_LEGS_GAUGES * seen.widths[end]
-        return float(self.y + (row + 1) * self.size[1] / len(hazard))
-
-    @property
-    def end(self) -> tuple[int, int]:
-        return self.x + self.size[0], self.y + self.size[1]
-
-
-def far_window(safe: Corridor, frame: Size, whole_input: Size, far_input: Size) -> Window | None:
-    """Where to look next, given a safe track in pixels. None where the frame holds nothing more.
-
-    The track fills little of a picture, so the network's `far_input` may be a part of its `whole_input`, to save time.
-    """
-    zoom = min(frame[0] / whole_input[0], MAX_ZOOM)
-    if zoom < MIN_ZOOM or len(safe) < 2:
-        return None
-    width, height = (round(side / zoom) for side in np.multiply(frame, far_input) / whole_input)
-    foot = len(safe.until(safe.widths < FOOT_GAUGE_SHARE * frame[0] / zoom))
-    if foot == len(safe):
-        return None
-    # In a bend, both the foot and the far end must be in the window.
-    middle = (safe.left[[foot, -1]] + safe.right[[foot, -1]]).mean() / 2
-    x, y = int(np.clip(middle - width / 2, 0, frame[0] - width)), int(safe.rows[foot]) + 1 - height
-    return Window(x, max(0, y), (width, height + min(0, y)), MIN_SAFE_GAUGE_SHARE * frame[0] / zoom)
+        if not (look := self._lookout.look(image, maps, unseen, frame.elapsed, read)):
+            return None
+        safe = window.trusted(look.safe, look.cause == "obstacle")
+        cause = look.cause if look.cause == "obstacle" or len(safe) == len(look.safe) else "range"
+        return Look(window.into_frame(look.track), window.into_frame(safe), cause)
 
 
 def same_track(near: Corridor, far: Corridor) -> bool:

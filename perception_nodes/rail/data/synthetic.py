@@ -43,7 +43,7 @@ def render(seed: int, size: Size, assets: Assets, time: float = 0.0) -> tuple[Im
 
 def _any_build(rng: Generator, size: Size, assets: Assets, travelled: float) -> tuple[Image, Label]:
     """Track of any build, seen from 1 to 4 m high, or its far part through a long lens."""
-    build = rng.choice(list(BUILDS), p=list(BUILDS.values()))
+    build = str(rng.choice(list(BUILDS), p=list(BUILDS.values())))
     if build == "photograph" and (photograph := assets.ground(rng)) is not None:
         return _into_photograph(rng, cv2.resize(photograph, size, interpolation=cv2.INTER_AREA), assets, travelled)
     far = rng.random() < 0.25 and build != "tunnel"
@@ -51,6 +51,18 @@ def _any_build(rng: Generator, size: Size, assets: Assets, travelled: float) -> 
     stage = Stage(rng, ground, assets)
     toe = ground.distance[-1] * rng.uniform(1, 3) if far and rng.random() < 0.3 else None
     tracks = plan(rng, ground.along, travelled, toe)
+    lay_line(stage, tracks, build)
+    hidden = stage.space == OBSTACLE
+    if rng.random() < 0.15:
+        stage.place(
+            str(rng.choice(["people", "vehicles"])), rng.normal(0, 1.6), ground.distance[-1] * rng.uniform(1, 6)
+        )
+    return stage.finish(), label_of(stage, tracks, hidden, FAR_END_SHARE * size[0])
+
+
+def lay_line(stage: Stage, tracks: Plan, build: str) -> None:
+    """The tracks in one of the BUILDS, and what surrounds them."""
+    rng = stage.rng
     if build == "tunnel" and rng.random() < 0.7:  # Most have no track but the route and its branches.
         tracks.keep_route()
     if build == "street":
@@ -68,12 +80,6 @@ def _any_build(rng: Generator, size: Size, assets: Assets, travelled: float) -> 
     else:
         stage.cast_shadows()
         _surround(stage, tracks)
-    hidden = stage.space == OBSTACLE
-    if rng.random() < 0.15:
-        stage.place(
-            str(rng.choice(["people", "vehicles"])), rng.normal(0, 1.6), ground.distance[-1] * rng.uniform(1, 6)
-        )
-    return stage.finish(), label_of(stage, tracks, hidden, FAR_END_SHARE * size[0])
 
 
 def _near_ground(rng: Generator, size: Size, travelled: float) -> Ground:
