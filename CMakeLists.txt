@@ -14,6 +14,12 @@ if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
   set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
 endif()
 
+# `make setup` compiles each library as one file, which is much quicker. The sources of these two would clash.
+if(CMAKE_UNITY_BUILD)
+  set_target_properties(${PROJECT_NAME}__rosidl_generator_c ${PROJECT_NAME}__rosidl_typesupport_introspection_cpp
+    PROPERTIES UNITY_BUILD OFF)
+endif()
+
 install(PROGRAMS scripts/lane_node scripts/edge_node scripts/rail_node scripts/perception
   DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

@@ -14,7 +14,8 @@ rm -rf "$workspace"
 # No wheel has tf2_msgs, so its one message that we read is built beside ours.
 tools/quietly.sh "$venv/colcon.log" colcon --log-base "$workspace/log" build --paths . tools/tf2_msgs --merge-install \
   --build-base "$workspace/build" --install-base "$workspace/install" \
-  --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev
+  --cmake-args -DPython3_EXECUTABLE="$venv/bin/python" -DBUILD_TESTING=OFF -Wno-dev \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
 # The source stays editable in the checkout; only what colcon generated goes into the environment.
 site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
