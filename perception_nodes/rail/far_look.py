@@ -34,7 +34,7 @@ class FarLook:
 
     def __call__(self, near: Look, frame: Frame, stopwatch: Stopwatch) -> Look:
         """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
-        inputs = self._backend.card.preprocessing
+        settings, inputs = self._settings, self._backend.card.preprocessing
         far_input = inputs.part_size or inputs.size
         if not (window := far_window(near.safe, frame.size, inputs.size, far_input)):
             return near
@@ -53,10 +53,9 @@ class FarLook:
             stops.append(((far.safe or far.track[:1]).rows[-1], far.cause))
         # A second look that followed the same rails up to its stop has judged these maps already, and better.
         if not (is_same and stops):
-            stops.append(
-                (window.stopping_row(near.track, maps.blocked >= self._settings.obstacle_threshold), "obstacle")
-            )
-            stops.append((window.stopping_row(near.track, maps.forked >= self._settings.switch_doubt), "switch"))
+            blocked, forked = maps.blocked >= settings.obstacle_threshold, maps.forked >= settings.switch_doubt
+            stops.append((window.stopping_row(near.track, blocked), "obstacle"))
+            stops.append((window.stopping_row(near.track, forked), "switch"))
         row, cause = max(stops, key=lambda stop: stop[0])
         return Look(near.track, near.safe.until(near.safe.rows < row), cause) if row >= seam else near
 
