@@ -43,6 +43,8 @@ lint: .venv/.dev .venv/.messages
 	@tools/build_messages.sh .venv
 	@touch $@
 
+# Torch comes with 5 GB of CUDA libraries, which uv unpacks much sooner than pip does.
 .venv/.dev: tools/requirements-dev.txt | .venv/.runtime
-	$(INSTALL) --no-compile --requirement tools/requirements-dev.txt --editable '.[teacher]'
+	$(INSTALL) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement tools/requirements-dev.txt --editable '.[teacher]'
 	touch $@

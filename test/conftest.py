@@ -22,6 +22,7 @@ def quick_memory():
 
     keep_freed_memory()
     gc.freeze()
+    gc.set_threshold(100_000)  # Exporting a network makes millions of small objects.
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The shipped weights on real test frames that were cropped, or had hazards put into them. `-s` prints the figures."""
 
 import runpy
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,8 +66,9 @@ def test_lanes_hold_up_with_another_camera(data):
 def test_wires_and_aircraft_against_real_skies_are_not_in_the_safe_area(data):
     rng, overlaps = np.random.default_rng(0), {augmentation.wires: [], augmentation.aircraft: []}
     for frame in 2 * labelled_frames("edges", data / "edges/horizon_uav/test.jsonl"):
+        clear = frame.load()
         for draw, found in overlaps.items():
-            image, label = frame.load()
+            image, label = deepcopy(clear)
             sky = label.space == SKY
             draw(rng, image, label)
             hazard = sky & (label.space == OBSTACLE)

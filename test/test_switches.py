@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -268,10 +269,16 @@ def test_the_overlay_tells_the_directions_apart():
     assert len({RailResult(640, 360, "ok", switches=[each]).overlay(image).tobytes() for each in switches}) == 4
 
 
+@cache
+def is_plain(seed):
+    label = scene("rail", seed, (160, 90))[1]
+    return bool(label.ego) and len(label.tracks) == 1
+
+
 def plain_scenes_with_turnouts(count):
     rng = np.random.default_rng(0)
     for seed in range(100, 1000):
-        if (label := scene("rail", seed, (160, 90))[1]).ego and len(label.tracks) == 1:
+        if is_plain(seed):
             image, label = scene("rail", seed, (1280, 720))
             add_turnout(rng, image, label, True, 2)
             if (found := forks(label)) and found[0].blades_in_view:
@@ -286,9 +293,9 @@ def test_switches_are_read_and_a_mirror_swaps_them():
         result, truth = detector("rail")(image), forks(label)[0].direction
         for name, tally in metrics.score(Output(result.to_json(), {"mask": result.mask()}), label).items():
             totals[name] = totals.get(name, 0) + tally
-        assert all(s.direction != truth for s in detector("rail")(cv2.flip(image, 1)).switches[:1])
+        mirrored = [switch.direction for switch in detector("rail")(cv2.flip(image, 1)).switches[:1]]
+        assert truth not in mirrored
         if result.switches and result.switches[0].direction == truth:
-            mirrored = [switch.direction for switch in detector("rail")(cv2.flip(image, 1)).switches[:1]]
             totals["swapped"] = totals.get("swapped", 0) + np.array([mirrored == [swapped[truth]], 1])
     figures = metrics.summarise(totals)
     assert figures["switch_right"] >= 0.75
