@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import bed_scenes
 import cv2
 import numpy as np
 from hard_samples import HardSamples, is_hard_strip
@@ -31,7 +32,7 @@ from perception_nodes.data.synthetic.intrusions import lay_beam, rock, stand, st
 from perception_nodes.data.warp import AffineWarp
 from perception_nodes.models.targets import blocked_targets, stopping_targets
 from perception_nodes.models.weights import load_network
-from perception_nodes.rail.bed_check import BED, STRIDE, SWEPT_COLUMNS
+from perception_nodes.rail.bed_check import BED, CONTEXT_ROWS, STRIDE, SWEPT_COLUMNS
 from perception_nodes.rail.data.augmentation import add_decoys
 from perception_nodes.rail.data.false_rails import lay_lines_alongside, lay_reaction_rail
 from perception_nodes.rail.data.layout import GAUGE
@@ -47,7 +48,8 @@ from perception_nodes.training.samples import FIRST_TRAINING_SEED, Stream
 
 SHARES = {"station": 20, "suburban": 20, "nordland": 20, "winter": 5, "tram": 5, "grounds": 4, "rendered": 26}
 RECIPE = Recipe(SHARES, minutes=55, batch=32, radians=0.0016, replays=5, pool=12_000)
-FAR_RECIPE = replace(RECIPE, minutes=32, radians=0.0005)
+FAR_RECIPE = replace(RECIPE, minutes=70, radians=0.001)
+SCENE_SHARE, FAR_SCENE_SHARE = 0.08, 0.25  # This share of the draws is a fresh scene, which gives several samples.
 SCENES, SCENE_SIZE = 800, (800, 450)
 DOUBT_SCORE, DOUBTED_REPEATS = 0.12, 4
 CLEAR_GAUGES = 0.3  # This far beyond each rail of a clear track is ground.
@@ -151,9 +153,20 @@ class BedSamples(Stream):
     def __iter__(self) -> Iterator[dict[str, Array]]:
         rng, shares = np.random.default_rng(self.seed), np.array([SHARES[name] for name in self.sets])
         while True:
+            if rng.random() < (FAR_SCENE_SHARE if self.far else SCENE_SHARE):
+                yield from self._rendered(rng)
+                continue
             pictures = self.sets[str(rng.choice(list(self.sets), p=shares / shares.sum()))]
             if stretch := self._stretch(rng, *pictures[rng.integers(len(pictures))]):
                 yield self._sample(rng, *stretch)
+
+    def _rendered(self, rng: Generator) -> Iterator[dict[str, Array]]:
+        assets = self.assets if rng.random() < 0.3 else Assets()
+        optics = bed_scenes.FAR if self.far else bed_scenes.NEAR
+        for image, space, way in bed_scenes.views(rng, assets, optics):
+            # As in use, many strips reach a little past the track's far end, and none begins long before its near one.
+            last_start = max(0, strip_rows(way)[-1] + CONTEXT_ROWS - self.length)
+            yield self._strip(rng, image, space, way, min(rng.uniform(-CONTEXT_ROWS / 2, 1.5 * last_start), last_start))
 
     def _stretch(self, rng: Generator, image: Image, label: Label) -> tuple[Image, Label] | None:
         """About as much of a track as fills a strip, as a camera of any resolution would show it."""
@@ -210,13 +223,18 @@ class BedSamples(Stream):
             soft, quality = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.2, 0.8)), int(rng.integers(70, 98))
             encoded = cv2.imencode(".jpg", soft, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
             image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+        return self._strip(rng, image, space, way, rng.uniform(-12, 6))
+
+    def _strip(self, rng: Generator, image: Image, space: Mask, way: Corridor, start: float) -> dict[str, Array]:
         # The rails that the detector finds are a little off, and on a switch they waver.
         errors = rng.normal(0, 0.1 if rng.random() < 0.1 else 0.03, (rng.integers(2, 6), 2)).clip(-0.2, 0.2)
         left, right = way.widths * cv2.resize(errors, (2, len(way))).T
         way = Corridor(way.rows, way.left + left, way.right + right)
-        strip = Strip.along(way, rng.uniform(-12, 6), self.length)
+        strip = Strip.along(way, start, self.length)
         space = strip.cut_classes(space)
         space[strip.rows < 0] = IGNORE
+        # In use these rows are only context, and the mere toes of a thing would be the hardest samples.
+        space[: CONTEXT_ROWS - STRIDE] = IGNORE
         targets = blocked_targets(space, self.swept, STRIDE) | stopping_targets(space, self.swept, STRIDE)
         return {"image": strip.cut(image)} | targets
 

@@ -22,10 +22,13 @@ class Stage:
         width, height = ground.viewpoint.size
         backdrop = cv2.resize(assets.backdrop(rng, (width, height // 2)), (width, ground.top))
         self.image: Image = np.vstack([backdrop, ground.texture(assets.texture(rng), rng.uniform(0.02, 0.15), 2)])
-        self.floor = self.image[ground.top :]
         self.space: Mask = np.full((height, width), IGNORE, np.uint8)
         self.space[: ground.top] = OBSTACLE
         self._standing: list[tuple[float, float, float, Array]] = []
+
+    @property
+    def floor(self) -> Image:
+        return self.image[self.ground.top :]
 
     def pave(self, surface: Image, alpha: Mask) -> None:
         """Lay ground that a vehicle can run on."""
