@@ -1,13 +1,16 @@
 """The straightened strip of track, and how far the second opinion on it may move the first."""
 
+import bed_scenes
 import cv2
 import numpy as np
 import pytest
 import torch
 
-from perception_nodes.core.arrays import GROUND
+from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.model_file import default_model
+from perception_nodes.core.obstacles import Obstacles
+from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.models.weights import load_network
 from perception_nodes.rail.bed_check import BED, STRIDE, BedCheck
 from perception_nodes.rail.data.clutter import cast_spot, lay_magnet
@@ -96,6 +99,28 @@ def test_a_faint_thing_in_the_way_becomes_an_obstacle_on_its_own_rows(row, gauge
     scores, _ = checked(0.05, row, gauges_aside)
     assert (scores[row] >= THRESHOLD) == stops
     assert np.abs(np.flatnonzero(scores >= THRESHOLD) - row).max(initial=0) < 0.25 * (row - 25)
+
+
+def test_an_obstacle_reaches_down_to_legs_that_only_the_second_opinion_sees():
+    check, rows = BedCheck(), np.arange(127.0, -1, -1)
+    check._network, track = RedReader(), Corridor(rows, np.full(128, 27.5), np.full(128, 67.5))
+    image, head = np.full((128, WIDTH, 3), 60, np.uint8), np.zeros((128, WIDTH), np.float32)
+    image[40:72, 44:52], head[40:48, 44:52] = (0, 0, 255), 0.1
+    blocked = Obstacles(THRESHOLD).update(check(image, track, head), 0)
+    assert 70 <= np.flatnonzero(blocked.any(axis=1)).max() < 78
+    # By themselves they are no obstacle.
+    image[40:56] = 60
+    assert not Obstacles(THRESHOLD).update(check(image, track, head), 0).any()
+
+
+@pytest.mark.parametrize("optics", [bed_scenes.NEAR, bed_scenes.FAR])
+def test_the_views_of_a_training_scene_do_not_inherit_each_others_things(optics, monkeypatch):
+    monkeypatch.setattr(bed_scenes, "PLAIN_SHARE", 1)
+    rng = np.random.default_rng(0)
+    views = [view for _ in range(4) for view in bed_scenes.views(rng, Assets(), optics)]
+    is_blocked = np.reshape([way.across(space == OBSTACLE).any() for _, space, way in views], (4, bed_scenes.VIEWS))
+    assert 0.3 < is_blocked.mean() < 0.8
+    assert (is_blocked[:, :-1] & ~is_blocked[:, 1:]).any()
 
 
 def test_the_shipped_network_judges_a_track_and_its_mirror_image_alike():

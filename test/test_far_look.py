@@ -140,13 +140,15 @@ def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_on
     assert safe_metres(RailDetector(), *straight_track(81_597, 78.56)) < 78.56
 
 
-@pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17)])
+@pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17), (140_015, 106.27)])
 def test_the_bed_network_alone_stops_for_a_far_person_whom_the_rail_network_overlooks(seed, metres):
     clear, obstructed = (safe_metres(RailDetector(), *straight_track(seed, each)) for each in (0, metres))
     assert obstructed < metres < clear
 
 
-@pytest.mark.parametrize(("seed", "metres"), [(95_143, 16.48), (130_598, 37.46)], ids=["snow", "guard rails"])
+@pytest.mark.parametrize(
+    ("seed", "metres"), [(95_143, 16.48), (130_598, 37.46), (140_175, 12.71)], ids=["snow", "guard rails", "dark bed"]
+)
 def test_the_area_ends_before_legs_that_the_first_look_misses(seed, metres):
     assert safe_metres(RailDetector(), *straight_track(seed, metres)) < metres
 

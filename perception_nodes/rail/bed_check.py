@@ -14,7 +14,14 @@ from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.model_file import default_model
-from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS, MIN_STOP_SHORT_ROWS, OVERHANG_GAUGES, swept, within_sight
+from perception_nodes.rail.safe_area import (
+    LEGS_GAUGES,
+    MIN_GAUGE_CELLS,
+    MIN_STOP_SHORT_ROWS,
+    OVERHANG_GAUGES,
+    swept,
+    within_sight,
+)
 from perception_nodes.rail.strip import GAUGE_PIXELS, WIDTH, Strip, strip_rows
 
 BED = "bed"  # The network's model file names this as its task.
@@ -25,10 +32,14 @@ MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear
 # The rail network overlooks a far person who is as bright as the track. So at these gauges the far look starts from
 # at least this score, which is about its threshold, and the track is clear only if the bed network says so.
 FAR_LEAST_SCORE, FAR_GAUGE_CELLS = 0.16, (MIN_GAUGE_CELLS, 2 * MIN_GAUGE_CELLS)
+# The rail network may score a head and nothing below it. So the check begins a leg's length before a doubt, and
+# from at least this score. That is too low to end the first look's safe area, but lets a thing reach down to its feet.
+LEGS_SCORE = 0.015
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 MAX_BLACK_GREY_LEVELS = 2
-NEUTRAL_LOGIT = -0.5  # This answer leaves a score as it is. Lower values stop more often and pass fewer things.
+# These answers leave a score as it is. Lower values stop more often and pass fewer things.
+NEUTRAL_LOGIT, FAR_NEUTRAL_LOGIT = -0.42, -1.15
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
 
@@ -48,19 +59,19 @@ class BedCheck:
         if self._is_far:
             far_half = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
             corrected[rows[far_half]] += way[far_half].across(np.maximum(FAR_LEAST_SCORE - blocked, 0))
-        in_way = way.across(corrected)
-        doubtful = np.flatnonzero(in_way.max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
+        doubtful = np.flatnonzero(way.across(corrected).max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
         if not len(doubtful):
             return blocked
-        part = np.s_[doubtful[0] : doubtful[-1] + 1]
+        part = np.s_[max(0, doubtful[0] - int(LEGS_GAUGES * track.widths[doubtful[0]])) : doubtful[-1] + 1]
+        corrected[rows[part]] += way[part].across(np.maximum(LEGS_SCORE - corrected, 0))
         logits = self._row_logits(image, track.rescaled(size_of(blocked), size_of(image)), part)
-        odds = np.exp(np.clip(logits - NEUTRAL_LOGIT, *MAX_SHIFTS))[:, None]
-        scores = in_way[part]
+        odds = np.exp(np.clip(logits, *MAX_SHIFTS))[:, None]
+        scores = way[part].across(corrected)
         corrected[rows[part]] += scores * odds / (1 + scores * (odds - 1)) - scores
         return corrected
 
     def _row_logits(self, image: Image, track: Corridor, part: slice) -> Array:
-        """For each row of a part of the track, the log-odds that something stands in the way."""
+        """For each row of a part of the track, what the network adds to the log-odds that something stands there."""
         places = strip_rows(track)[part]
         length = max(MIN_STRIP_ROWS, ROWS_STEP * math.ceil((np.ptp(places) + 2 * CONTEXT_ROWS) / ROWS_STEP))
         # Training showed the network little beyond either end of a track, so the spare rows go to where there is some.
@@ -68,10 +79,10 @@ class BedCheck:
         strip = Strip.along(track, start, length).cut(image)
         # A thing is still there in the mirror image, and what chance makes of some stones often is not.
         plain, mirrored = (self._network(view)["blocked"][0] for view in (strip, cv2.flip(strip, 1)))
-        cells = (plain + mirrored[:, ::-1]) / 2
+        cells = (plain + mirrored[:, ::-1]) / 2 - (FAR_NEUTRAL_LOGIT if self._is_far else NEUTRAL_LOGIT)
         # The black rim of a fisheye or of a rectified picture looks like a thing. There the first opinion stands.
         black = cv2.inRange(resize(strip, size_of(cells)), np.zeros(3), np.full(3, MAX_BLACK_GREY_LEVELS, float))
-        cells = np.where(cv2.dilate(black, np.ones((7, 7), np.uint8)), np.float32(NEUTRAL_LOGIT), cells)
+        cells = np.where(cv2.dilate(black, np.ones((7, 7), np.uint8)), np.float32(0), cells)
         # The two networks may place a thing's foot a cell apart.
         logits = cv2.dilate(cells[::-1, SWEPT_COLUMNS].max(axis=1), np.ones(3, np.uint8)).ravel()
         return np.asarray(np.interp((places - start + 0.5) / STRIDE - 0.5, np.arange(len(logits)), logits))

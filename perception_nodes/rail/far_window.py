@@ -9,7 +9,7 @@ from perception_nodes.core.arrays import Image, Mask, Size, size_of
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.polylines import rescale
-from perception_nodes.rail.safe_area import MISSED_LEGS_GAUGES, before_obstacle
+from perception_nodes.rail.safe_area import before_obstacle
 
 MIN_ZOOM = 2.0  # With less, the first look has seen nearly all that the frame holds.
 MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are found.
@@ -42,12 +42,6 @@ class Window:
     def into_frame(self, track: Corridor) -> Corridor:
         return Corridor(track.rows + self.y, track.left + self.x, track.right + self.x)
 
-    def trusted(self, safe: Corridor, ends_at_obstacle: bool) -> Corridor:
-        """The part of the second look's safe track on which a person would be found."""
-        if safe and ends_at_obstacle:
-            safe = safe.until(safe.rows < safe.rows[-1] + MISSED_LEGS_GAUGES * safe.widths[-1])
-        return safe.until(safe.widths < self.least_gauge)
-
     def fading_row(self, frame: Image, safe: Corridor) -> float:
         """The frame's nearest row along `safe` that is too dark or hazy for a second look; without any, -inf."""
         top, end = max(0, int(safe.rows[-1]) - NOISE_BLUR_PIXELS), int(safe.rows[0]) + NOISE_BLUR_PIXELS
@@ -55,17 +49,16 @@ class Window:
         contrasts = np.ptp(cv2.blur(grey, (NOISE_BLUR_PIXELS,) * 2)[safe.rows.astype(int) - top], axis=1)
         return float(safe.rows[contrasts < MIN_CONTRAST_GREY_LEVELS].max(initial=-np.inf))
 
-    def stopping_row(self, track: Corridor, hazard: Mask) -> float:
+    def stopping_row(self, track: Corridor, hazard: Mask, margin_gauges: float) -> float:
         """The frame's row before all that the second look has found on the first one's track; without any, -inf.
 
         That counts even where the second look has not made out the rails. `hazard` is a map of the window.
         """
         left, right = (rescale(side - (self.x, self.y), self.size, size_of(hazard)) for side in track.sides)
         seen = Corridor.of(left, right, len(hazard))
-        if not seen or (end := len(before_obstacle(seen, hazard))) == len(seen):
+        if not seen or (end := len(before_obstacle(seen, hazard, margin_gauges))) == len(seen):
             return -np.inf
-        row = seen.rows[end] + MISSED_LEGS_GAUGES * seen.widths[end]
-        return float(self.y + (row + 1) * self.size[1] / len(hazard))
+        return float(self.y + (seen.rows[end] + 1) * self.size[1] / len(hazard))
 
     @property
     def end(self) -> tuple[int, int]:

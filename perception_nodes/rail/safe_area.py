@@ -12,7 +12,8 @@ MIN_RAIL_SCORE = 0.33
 RAIL_SEARCH_CELLS = np.arange(-2, 3)
 OVERHANG_GAUGES = 0.15  # What stands this close outside a rail is in the way too.
 STOP_SHORT_GAUGES = 0.2  # An obstacle's foot scores lower than its body, so the safe area ends this far before it.
-MISSED_LEGS_GAUGES = 0.5  # The network may find a body and miss its legs.
+# The network may find a body and miss its legs. So over these heights of a thing, the margin grows to their length.
+BODY_GAUGES, LEGS_GAUGES = (0.35, 0.6), 0.7
 MIN_STOP_SHORT_ROWS = 4  # Far ahead, a few rows span many metres of track.
 MIN_GAUGE_CELLS = 7.0
 MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
@@ -42,14 +43,14 @@ def swept(track: Corridor) -> Corridor:
     return track.widened(OVERHANG_GAUGES * track.widths + 1)
 
 
-def before_obstacle(track: Corridor, blocked: Mask) -> Corridor:
+def before_obstacle(track: Corridor, blocked: Mask, least_margin: float = STOP_SHORT_GAUGES) -> Corridor:
     stop = swept(track).across(blocked).max(axis=1)
     if not stop.any():
         return track
     first = int(stop.argmax())
     # Only a tall thing can have legs, so a speck of ballast keeps the least margin.
     height = len(track[first:].until(~stop[first:])) / track.widths[first]
-    margin = min(max(height / 2, STOP_SHORT_GAUGES), MISSED_LEGS_GAUGES)
+    margin = max(least_margin, float(np.interp(height, BODY_GAUGES, (STOP_SHORT_GAUGES, LEGS_GAUGES))))
     return track.until(stop, margin)[: max(0, first - MIN_STOP_SHORT_ROWS)]
 
 
@@ -94,19 +95,28 @@ def within_sight(track: Corridor) -> Corridor:
     return track.until(track.widths < MIN_GAUGE_CELLS)
 
 
-def before(track: Corridor, things: Mask) -> Corridor:
-    return min(before_obstacle(track, things), unless_approach_is_blocked(track, things), key=len)
+def before(track: Corridor, things: Mask, least_margin: float = STOP_SHORT_GAUGES) -> Corridor:
+    return min(before_obstacle(track, things, least_margin), unless_approach_is_blocked(track, things), key=len)
 
 
 def safe_part(
-    route: Route, reachable: Mask, rails: Mask, blocked: Mask, unseen: Mask, max_doubt: float
+    route: Route,
+    reachable: Mask,
+    rails: Mask,
+    blocked: Mask,
+    unseen: Mask,
+    max_doubt: float,
+    least_margin: float = STOP_SHORT_GAUGES,
 ) -> tuple[Corridor, Cause]:
-    """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named."""
+    """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named.
+
+    `least_margin` is the way that is left free before any obstacle, in gauges.
+    """
     track = route.way
     parts: dict[Cause, Corridor] = {
         "range": within_sight(route.sure),
         "unseen": before(track, unseen),
-        "obstacle": min(before(track, blocked), before_gap(track, reachable), key=len),
+        "obstacle": min(before(track, blocked, least_margin), before_gap(track, reachable), key=len),
         "switch": min(before_unread_switch(route, max_doubt), unless_two_tracks_at_foot(track, rails), key=len),
     }
     cause = min(parts, key=lambda cause: len(parts[cause]))
