@@ -35,10 +35,11 @@ def one_teacher(monkeypatch):
 
 
 def obstructed(task):
-    """A clear scene with somebody in the middle of its safe area, and the pixels that they cover."""
+    """A clear scene with somebody in the far half of its safe area, and the pixels that they cover."""
     image, _ = scene(task)
     rows, columns = np.nonzero(polygon_mask(detector(task)(image).safe_area, (640, 360)))
-    return image, paste(image, person(np.random.default_rng(0)), (columns.mean(), rows.mean()), 70)
+    row = round(np.percentile(rows, 25))
+    return image, paste(image, person(np.random.default_rng(0)), (columns[rows == row].mean(), row), 70)
 
 
 def test_the_teacher_tells_ground_sky_and_what_stands_in_real_streets(data):
