@@ -11,7 +11,7 @@ from perception_nodes.data.synthetic.paint import noise
 from perception_nodes.lanes.data.camera import Camera
 from perception_nodes.lanes.data.course import Course
 from perception_nodes.lanes.data.styles import make_world
-from perception_nodes.lanes.ego import Sides
+from perception_nodes.lanes.ego import Sides, number_lines
 from perception_nodes.lanes.geometry import lane_mask, positions
 from perception_nodes.lanes.labels import EGO, Label
 from perception_nodes.lanes.model.targets import STRIDE, WARPS, targets
@@ -261,6 +261,24 @@ def test_close_beside_the_only_sure_line_there_may_be_no_lane(confidence, near, 
 def test_astride_the_only_line_neither_side_is_offered(distance, lines):
     sides = Sides(Lane(np.linspace((40, 63), (52, 30), 20), -1, 0.95, kind="marking"), None)
     assert len(one_lane_of(sides, {-1: -distance}, np.ones((64, 96), np.float32)).lines) == lines
+
+
+@pytest.mark.parametrize(("far", "lines"), [(2.5, 0), (3.2, 2)])
+def test_astride_a_line_that_has_gone_neither_half_is_offered(far, lines):
+    left, right = np.linspace((10, 63), (46, 30), 20), np.linspace((90, 63), (50, 30), 20)
+    sides = Sides(Lane(left, -1, 0.95, kind="marking"), Lane(right, 1, 0.95, kind="marking"))
+    assert len(one_lane_of(sides, {-1: -2.4, 1: far}, np.full((64, 96), 0.5, np.float32)).lines) == lines
+
+
+@pytest.mark.parametrize(("kind", "count"), [("edge", 2), ("marking", 3)])
+def test_the_rim_of_a_bonnet_is_no_line(kind, count):
+    left, right = np.linspace((0, 55), (46, 28), 20), np.linspace((80, 63), (52, 28), 20)
+    lines = [Lane(left, 0, 0.9, kind="edge"), Lane(right, 0, 0.9, kind="marking")]
+    lines.append(Lane(np.linspace((6, 58), (22, 57), 20), 0, 0.9, kind=kind))
+    ego = lane_mask(left, right, (96, 64)).astype(np.float32)
+    ego[58:] = 0
+    number_lines(lines, ego, lambda line: True)
+    assert len(lines) == count
 
 
 def test_a_lane_that_is_twice_its_neighbour_and_very_wide_is_halved_wherever_the_vehicle_is(detect):

@@ -16,6 +16,7 @@ GEOMETRY_WEIGHT = 0.3  # The ego map must favour other lines by this much to ove
 MIN_LONG_HEIGHTS = 0.35  # A line of this share of the picture's height is no symbol, and cannot leave it at once.
 MIN_STRAY_CONFIDENCE = 0.7
 MIN_EGO_AROUND_SYMBOL = 0.8
+MAX_LEVEL_SLOPE = 0.2  # A line that rises by fewer rows than this for each column runs across the way.
 DOUBT_SECONDS = 5.0  # After this long, two lanes are taken to have merged.
 
 
@@ -75,16 +76,17 @@ def number_lines(lines: list[Lane], ego: Mask, confirmed: Callable[[Lane], bool]
     """Sort lines from left to right, in place, and give each its position. They have equal numbers of points.
 
     A line that is stray or not `confirmed` yet is dropped, unless the ego map ends there. So is a short one with the
-    ego lane all around it, which is part of a symbol. A line that the ego lane does not reach is beyond one that is
-    missing, so it is numbered from 2.
+    ego lane all around it, which is part of a symbol, or one that is a bonnet's rim. A line that the ego lane does not
+    reach is beyond one that is missing, so it is numbered from 2.
     """
     if not lines:
         return Sides(None, None)
     on_left, on_right = _ego_beside(lines, ego)
     kept = []
     for index, (line, left, right) in enumerate(zip(lines, on_left.tolist(), on_right.tolist(), strict=True)):
-        is_symbol = min(left, right) >= MIN_EGO_AROUND_SYMBOL and not _is_long(line, ego)
-        if not is_symbol and (abs(left - right) > MIN_EGO_BESIDE or (confirmed(line) and not _is_stray(line, ego))):
+        if (min(left, right) >= MIN_EGO_AROUND_SYMBOL or _may_be_rim(line)) and not _is_long(line, ego):
+            continue
+        if abs(left - right) > MIN_EGO_BESIDE or (confirmed(line) and not _is_stray(line, ego)):
             kept.append(index)
     places = dict(zip(kept, positions([lines[index].points for index in kept], size_of(ego)), strict=True))
     kept.sort(key=lambda index: places[index])
@@ -112,6 +114,12 @@ def _is_stray(line: Lane, ego: Mask) -> bool:
     """A faint line that begins in mid-picture belongs to another part of the track, or to nothing."""
     (x, y), (width, height) = line.points[0].tolist(), size_of(ego)
     return bool(0 < line.confidence < MIN_STRAY_CONFIDENCE and 1.5 < x < width - 2.5 and y < height - 2.5)
+
+
+def _may_be_rim(line: Lane) -> bool:
+    """The road ends at a bonnet as it does at a verge. Taken for a side, that level edge would move the lane aside."""
+    columns, rows = np.ptp(line.points, axis=0).tolist()
+    return bool(line.kind == "edge" and rows < MAX_LEVEL_SLOPE * columns)
 
 
 def _is_long(line: Lane, ego: Mask) -> bool:

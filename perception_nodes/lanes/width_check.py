@@ -25,7 +25,7 @@ DOUBLE_WIDTHS = 1.7, 2.4  # Such a lane is two if it is this many times as wide 
 MIN_EGO_IN_FAR_HALF, MIN_EGO_UP_TO_GUESSED_LINE = 0.88, 0.98
 MIN_PAINT_CONFIDENCE = 0.8
 MAX_SHOULDER_CAMERA_HEIGHTS = 1.0
-MIN_ONLY_LINE_CAMERA_HEIGHTS = 0.25  # A vehicle that is nearer to a line stands astride it.
+ASTRIDE_CAMERA_HEIGHTS = 0.25  # A vehicle that is nearer to a line stands astride it.
 MIN_ROWS_AT_BORDER_SHARE = 0.7
 MIN_RISE_SHARE = 0.06  # A line that rises by less than this share of the picture's height tells no distance.
 
@@ -80,6 +80,9 @@ def one_lane_of(sides: Sides, slopes: dict[int, float], ego: Mask) -> Sides:
         return Sides(None, None)
     if not pair.may_be_two_lanes(far_ego, neighbour):
         return sides
+    # Astride the line that has gone, either half may be the vehicle's.
+    if (pair.to_far - pair.to_near) / 2 < ASTRIDE_CAMERA_HEIGHTS:
+        return Sides(None, None)
     halfway = replace(far_line, points=middle)
     return Sides(halfway, near_line) if far < 0 else Sides(near_line, halfway)
 
@@ -89,7 +92,7 @@ def _one_line_is_enough(side: int, distance: float, neighbour: float, ego: Mask)
     is_ego = ego >= 0.5
     at_border = is_ego[:, 0 if side > 0 else -1].sum() >= MIN_ROWS_AT_BORDER_SHARE * is_ego.any(axis=1).sum()
     # Astride its only line, the vehicle may have the lane on either side.
-    return bool(at_border and distance >= MIN_ONLY_LINE_CAMERA_HEIGHTS and not _is_too_far(distance, neighbour))
+    return bool(at_border and distance >= ASTRIDE_CAMERA_HEIGHTS and not _is_too_far(distance, neighbour))
 
 
 def _is_too_far(distance: float, neighbour: float) -> bool:
