@@ -9,7 +9,9 @@ import pytest
 from perception_nodes.core.model_file import INTEGER_KEY, default_model
 from perception_nodes.tasks import TASKS
 from perception_nodes.training.export import export
+from perception_nodes.training.integer.centring import centre
 from perception_nodes.training.integer.rounding import MAX_DENSE_WEIGHT, rounded
+from perception_nodes.training.integer.survey import maps_of
 from perception_nodes.training.run import load_model
 
 from helpers import scene
@@ -44,6 +46,19 @@ def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(tmp_p
     ours, theirs = whole(image := scene("lanes", size=size)[0]), exact(image)
     assert {name: each.shape for name, each in ours.items()} == {name: each.shape for name, each in theirs.items()}
     assert 0 < np.abs(ours["scores"] - theirs["scores"]).mean() < 0.01
+
+
+def test_centring_takes_an_offset_out_of_each_map():
+    def graph(bias):
+        text = f"""<ir_version: 9, opset_import: ["": 18]> shifted (uint8[1, 1, 8, 3] image) => (float[1, 2, 8, 3] maps)
+            <float[2, 1, 1, 1] weight = {{0.1, -0.1}}, float[2] bias = {{{bias}}}>
+            {{ levels = Cast<to = 1>(image)  maps = Conv(levels, weight, bias) }}"""
+        return onnx.parser.parse_model(text)
+
+    whole, exact, pictures = graph("0.2, 0.4"), graph("0.0, 0.5"), [np.arange(24, dtype=np.uint8).reshape(1, 8, 3)]
+    centre(whole, exact, pictures)
+    ours, theirs = (next(maps_of(each, ["maps"], pictures))["maps"] for each in (whole, exact))
+    assert ours == pytest.approx(theirs, abs=1e-5)
 
 
 def test_of_the_shipped_files_only_that_for_lanes_has_an_integer_graph(task):

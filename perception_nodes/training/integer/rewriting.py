@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from perception_nodes.core.arrays import Array, Image
 from perception_nodes.models.layers import INPUT_MEAN, INPUT_SPREAD
+from perception_nodes.training.integer.centring import centre
 from perception_nodes.training.integer.operators import FAST_CHANNELS, RUNTIME_DOMAIN, Bytes, Coding, Writer
 from perception_nodes.training.integer.survey import attributes, survey
 
@@ -21,14 +22,15 @@ LAYOUT = "strides", "pads", "dilations", "group"
 def in_integers(model: onnx.ModelProto, pictures: Iterable[Image]) -> onnx.ModelProto:
     """A graph with the same input and nearly the same outputs, for pictures that are like these."""
     # This folds each batch norm into its convolution.
-    model = optimize(copy.deepcopy(model))
-    writer = _Rewriter(model, pictures).rewritten()
+    exact, pictures = optimize(copy.deepcopy(model)), list(pictures)
+    model, writer = copy.deepcopy(exact), _Rewriter(exact, pictures).rewritten()
     model.graph.ClearField("node")
     model.graph.ClearField("value_info")
     model.graph.node.extend(writer.nodes)
     model.graph.initializer.extend(writer.constants)
     model.opset_import.append(onnx.helper.make_opsetid(RUNTIME_DOMAIN, 1))
     remove_unused_nodes(model)
+    centre(model, exact, pictures)
     return model
 
 

@@ -1,7 +1,7 @@
 """What a float graph's maps hold, over some pictures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,19 +27,23 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
 
 
-def survey(model: onnx.ModelProto, constants: dict[str, Array], pictures: Iterable[Image]) -> Survey:
+def maps_of(model: onnx.ModelProto, names: list[str], pictures: Iterable[Image]) -> Iterator[dict[str, Array]]:
+    """For each picture, the graph's float tensors among those of these names."""
     probed = onnx.ModelProto()
     probed.CopyFrom(model)
-    names = [name for node in model.graph.node for name in node.output]
     probed.graph.ClearField("output")
     probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(probed.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    rng, peaks, patches = np.random.default_rng(0), defaultdict(list), defaultdict(list)
     for picture in pictures:
         found = zip(names, session.run(names, {"image": picture[None]}), strict=True)
-        values = {name: value for name, value in found if value.dtype == np.float32}
+        yield {name: value for name, value in found if value.dtype == np.float32}
+
+
+def survey(model: onnx.ModelProto, constants: dict[str, Array], pictures: Iterable[Image]) -> Survey:
+    rng, peaks, patches = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+    for values in maps_of(model, [name for node in model.graph.node for name in node.output], pictures):
         for name, value in values.items():
             if value.ndim == 4:
                 peaks[name].append(np.maximum(value[0].max((1, 2)), -value[0].min((1, 2))))
