@@ -22,6 +22,7 @@ from distillation import Pupil
 from hard_samples import HardSamples, is_hard_patch
 from muon import Muon
 from teach_rail import TRAM_CREDIT
+from torch import nn
 
 from perception_nodes.core.arrays import Array, Size
 from perception_nodes.core.labels import read_labels
@@ -124,6 +125,13 @@ class MuonTrainer(Trainer):
         self._muon.step(self.schedule.rate * share)
 
 
+def move_towards(network: nn.Module, learned: nn.Module, share: float) -> None:
+    """A mix of the weights from before and after a run often does better on other cameras than either."""
+    for mixed, goal in zip(network.state_dict().values(), learned.state_dict().values(), strict=True):
+        if mixed.is_floating_point():
+            mixed.lerp_(goal, share)
+
+
 def samples_of(task: str, data: Path, prepared: Path, size: Size) -> Samples[Any]:
     if task == "edges":
         return edge_samples.samples(data, prepared, size)
@@ -147,8 +155,7 @@ def main(task: str, data: Path, prepared: Path, start: Path, out: Path, minutes:
     average = trainer.average.network if isinstance(trainer.average, Pupil) else trainer.average
     if recipe.caution:
         SUBJECTS[task].raise_obstacle_score(average, recipe.caution)
-    for mixed, learned in zip(first.parameters(), average.parameters(), strict=True):
-        mixed.data.lerp_(learned.data, recipe.learned_share)
+    move_towards(first, average, recipe.learned_share)
     if task == "edges":
         first.state_dict()["head.bias"][:4] += EDGE_LOGIT_SHIFT
     export(first, card.crediting(recipe.credits), out, samples.pictures())

@@ -7,6 +7,7 @@ PREPARED is the folder that teach_rail.py has worked in. The same command resume
 """
 
 import argparse
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +15,12 @@ from pathlib import Path
 import bed_scenes
 import cv2
 import numpy as np
+from bed_scenes import camouflage, ground_colour
 from hard_samples import HardSamples, is_hard_strip
 from harden_rail import STRETCHES
 from label_track import drive_frames
 from numpy.random import Generator
-from refine import MuonTrainer, Recipe, Replays
+from refine import MuonTrainer, Recipe, Replays, move_towards
 from teach_rail import Frames
 from teacher_pictures import lines
 
@@ -100,11 +102,6 @@ def imagined_track(rng: Generator, space: Mask) -> Track | None:
     return Track(True, np.column_stack([middles - half, ends]), np.column_stack([middles + half, ends]))
 
 
-def ground_colour(image: Image, x: float, y: int) -> Array:
-    around = image[max(0, y - 8) : y + 1, max(0, int(x) - 10) : max(1, int(x) + 11)]
-    return np.asarray(np.add(cv2.mean(around)[:3], 4))
-
-
 def stand_faint(rng: Generator, assets: Assets, image: Image, space: Mask, way: Corridor) -> None:
     """A small rock, or a thing of any outline and surface in nearly the colour of the ground."""
     index = int(len(way) * rng.uniform(0, 0.9))
@@ -130,9 +127,8 @@ def stand_person(rng: Generator, assets: Assets, image: Image, space: Mask, way:
     foot = way.left[index] + way.widths[index] * rng.normal(rng.choice([0, 0.5, 0.5, 1]), 0.07), way.rows[index]
     sprite = (assets if rng.random() < 0.3 else Assets()).cutout(rng, "people")
     sprite = cv2.multiply(sprite, np.array([*[rng.uniform(0.5, 1.1)] * 3, 1.0]))
-    if rng.random() < 0.4:  # Clothes may be as bright as the ground, and differ from it only in hue.
-        level, grey = ground_colour(image, foot[0], int(foot[1])).mean(), sprite[..., :3].mean(2, keepdims=True) + 4
-        sprite[..., :3] = (sprite[..., :3] * (level / grey) ** rng.uniform(0.6, 1)).clip(0, 255)
+    if rng.random() < 0.4:
+        camouflage(rng, sprite, ground_colour(image, foot[0], int(foot[1])))
     sprite[..., 3] = sprite[..., 3] * min(1, rng.uniform(0.6, 1.4))  # Haze takes some of its contrast.
     stand(image, space, sprite, foot, rng.uniform(1.4, 1.9) * way.widths[index] / GAUGE)
 
@@ -239,20 +235,24 @@ class BedSamples(Stream):
         return {"image": strip.cut(image)} | targets
 
 
-def main(data: Path, prepared: Path, out: Path, minutes: float | None, start: Path | None, far: bool) -> None:
-    recipe = FAR_RECIPE if far else RECIPE
-    network, taught = Network(**(preset := Network.presets["fast"])), prepared / "taught"
+def main(
+    data: Path, prepared: Path, out: Path, minutes: float | None, start: Path | None, share: float, far: bool
+) -> None:
+    recipe, preset_name = (FAR_RECIPE, "far") if far else (RECIPE, "fast")
+    network, taught = Network(**(preset := Network.presets[preset_name])), prepared / "taught"
     # It starts from the rail network's encoder and sees the same sets, so it has the same credits.
     rail, card = load_model("rail", default_model("rail"))
     network.encoder.load_state_dict(rail.encoder.state_dict(), strict=False)
     if start:
         network.load_state_dict(load_network(start, BED, Network)[0].state_dict())
+    first = copy.deepcopy(network)
     sets = {name: frames(data, taught, name) for name in SHARES}
     samples = BedSamples(sets, Assets(taught / "scenery"), network.preprocessing.size, far)
     schedule = Schedule(minutes or recipe.minutes, None, recipe.batch, recipe.radians, 0, "cpu")
     trainer = MuonTrainer(network, schedule, out.with_suffix(".checkpoint"), repr([str(start), recipe]))
     trainer.run(Replays(HardSamples(samples, trainer.average, is_hard_strip), recipe))
-    export(trainer.average, Card(BED, "fast", preset, network.preprocessing, card.training_data), out)
+    move_towards(first, trainer.average, share)
+    export(first, Card(BED, preset_name, preset, network.preprocessing, card.training_data), out)
 
 
 if __name__ == "__main__":
@@ -261,5 +261,6 @@ if __name__ == "__main__":
         parser.add_argument(argument, type=Path)
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--start", type=Path, help="a model file of this network to go on from")
+    parser.add_argument("--share", type=float, default=1.0, help="how much of the change in the weights to keep")
     parser.add_argument("--far", action="store_true", help="make the far look's weights")
     main(**vars(parser.parse_args()))

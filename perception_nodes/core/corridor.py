@@ -67,11 +67,14 @@ class Corridor:
         shares[self.rows.astype(int)] = np.maximum(inside, 0)
         return shares
 
+    def inside(self, width: int) -> Mask:
+        """For each of its rows, which cells of a grid of this width lie inside."""
+        columns = np.arange(width)
+        return np.asarray((columns >= self.left[:, None]) & (columns <= self.right[:, None]))
+
     def across(self, values: Mask) -> Array:
         """Each row of `values`, a map on this corridor's grid, with zero outside the corridor."""
-        columns = np.arange(values.shape[1])
-        inside = (columns >= self.left[:, None]) & (columns <= self.right[:, None])
-        return np.asarray(values[self.rows.astype(int)] * inside)
+        return np.asarray(values[self.rows.astype(int)] * self.inside(values.shape[1]))
 
     def means(self, values: Mask) -> Array:
         """The mean of a map across the corridor on each row, of at least one cell."""

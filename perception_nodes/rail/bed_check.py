@@ -33,7 +33,8 @@ MIN_DOUBT_SCORE = 0.02  # Where the rail network scores less, the track is clear
 # at least this score, which is about its threshold, and the track is clear only if the bed network says so.
 FAR_LEAST_SCORE, FAR_GAUGE_CELLS = 0.16, (MIN_GAUGE_CELLS, 2 * MIN_GAUGE_CELLS)
 # The rail network may score a head and nothing below it. So the check begins a leg's length before a doubt, and
-# from at least this score. That is too low to end the first look's safe area, but lets a thing reach down to its feet.
+# from at least this score, which lets a thing reach down to its feet. The check can raise it to 0.23, so by itself
+# it ends the first look's safe area only where `obstacle_threshold` was set below that.
 LEGS_SCORE = 0.015
 CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end.
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
@@ -55,19 +56,17 @@ class BedCheck:
         """The obstacle scores of `blocked`, corrected in the train's way. `track` is on that map's grid."""
         # What lies just out of sight would end the safe area too.
         way = swept(track := track[: len(within_sight(track)) + MIN_STOP_SHORT_ROWS])
-        rows, corrected = way.rows.astype(int), blocked.copy()
-        if self._is_far:
-            far_half = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
-            corrected[rows[far_half]] += way[far_half].across(np.maximum(FAR_LEAST_SCORE - blocked, 0))
-        doubtful = np.flatnonzero(way.across(corrected).max(axis=1, initial=0) >= MIN_DOUBT_SCORE)
-        if not len(doubtful):
+        far_half = (track.widths >= FAR_GAUGE_CELLS[0]) & (track.widths < FAR_GAUGE_CELLS[1])
+        least = np.where(far_half & self._is_far, FAR_LEAST_SCORE, LEGS_SCORE).astype(np.float32)[:, None]
+        inside, rows = way.inside(blocked.shape[1]), way.rows.astype(int)
+        scores = np.maximum(blocked[rows], least)
+        if not len(doubtful := np.flatnonzero((inside & (scores >= MIN_DOUBT_SCORE)).any(axis=1))):
             return blocked
         part = np.s_[max(0, doubtful[0] - int(LEGS_GAUGES * track.widths[doubtful[0]])) : doubtful[-1] + 1]
-        corrected[rows[part]] += way[part].across(np.maximum(LEGS_SCORE - corrected, 0))
         logits = self._row_logits(image, track.rescaled(size_of(blocked), size_of(image)), part)
-        odds = np.exp(np.clip(logits, *MAX_SHIFTS))[:, None]
-        scores = way[part].across(corrected)
-        corrected[rows[part]] += scores * odds / (1 + scores * (odds - 1)) - scores
+        odds, corrected = np.exp(np.clip(logits, *MAX_SHIFTS))[:, None], blocked.copy()
+        moved = scores[part] * odds / (1 + scores[part] * (odds - 1))
+        corrected[rows[part]] = np.where(inside[part], moved, blocked[rows[part]])
         return corrected
 
     def _row_logits(self, image: Image, track: Corridor, part: slice) -> Array:

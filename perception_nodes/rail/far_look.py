@@ -14,13 +14,15 @@ from perception_nodes.core.polylines import x_at
 from perception_nodes.core.stopwatch import Stopwatch
 from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.far_window import Window, far_window
-from perception_nodes.rail.look import Caution, Look, Lookout, RailMaps
+from perception_nodes.rail.look import Look, Lookout, RailMaps
 from perception_nodes.rail.routing import Sighting
+from perception_nodes.rail.safe_area import Caution
 from perception_nodes.rail.settings import Settings
 
 MAX_MISMATCH_GAUGES = 0.2
 # Far switches and people are faint, and a speck may be all that shows of a person's body.
-CAUTION = Caution(doubt_share=0.25, obstacle_share=0.6, least_margin_gauges=0.8)
+DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6  # These are shares of the settings' thresholds.
+MARGIN_GAUGES = 0.8
 
 
 class FarLook:
@@ -30,7 +32,8 @@ class FarLook:
         self, settings: Settings, backend: Backend, check_bed: BedCheck, read: Callable[[Image, Size, Sighting], str]
     ) -> None:
         self._settings, self._backend, self._read = settings, backend, read
-        self._lookout = Lookout(settings, check_bed, CAUTION)
+        thresholds = DOUBT_SHARE * settings.switch_doubt, OBSTACLE_SHARE * settings.obstacle_threshold
+        self._lookout = Lookout(settings, check_bed, Caution(*thresholds, MARGIN_GAUGES))
 
     def __call__(self, near: Look, frame: Frame, stopwatch: Stopwatch) -> Look:
         """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
@@ -53,10 +56,9 @@ class FarLook:
             stops.append(((far.safe or far.track[:1]).rows[-1], far.cause))
         # A second look that followed the same rails up to its stop has judged these maps already, and better.
         if not (is_same and stops):
-            margin = CAUTION.least_margin_gauges
             blocked, forked = maps.blocked >= settings.obstacle_threshold, maps.forked >= settings.switch_doubt
-            stops.append((window.stopping_row(near.track, blocked, margin), "obstacle"))
-            stops.append((window.stopping_row(near.track, forked, margin), "switch"))
+            stops.append((window.stopping_row(near.track, blocked, MARGIN_GAUGES), "obstacle"))
+            stops.append((window.stopping_row(near.track, forked, MARGIN_GAUGES), "switch"))
         row, cause = max(stops, key=lambda stop: stop[0])
         return Look(near.track, near.safe.until(near.safe.rows < row), cause) if row >= seam else near
 

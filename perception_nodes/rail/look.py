@@ -14,7 +14,7 @@ from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.result import RAIL
 from perception_nodes.rail.routing import Route, Router, Sighting
-from perception_nodes.rail.safe_area import STOP_SHORT_GAUGES, has_rails, is_certain, safe_part
+from perception_nodes.rail.safe_area import Caution, has_rails, is_certain, safe_part
 from perception_nodes.rail.settings import Settings
 
 MIN_GAUGE_FIT_ROWS = 20
@@ -48,22 +48,12 @@ class Look:
     cause: Cause
 
 
-@dataclass(frozen=True)
-class Caution:
-    """How soon a look ends its safe part."""
-
-    doubt_share: float = 1.0  # This is a share of the settings' `switch_doubt`.
-    obstacle_share: float = 1.0  # This is a share of their `obstacle_threshold`.
-    least_margin_gauges: float = STOP_SHORT_GAUGES
-
-
 class Lookout:
     """It looks at one part of each frame of a sequence."""
 
     def __init__(self, settings: Settings, check_bed: BedCheck | None, caution: Caution) -> None:
-        self._settings, self._check_bed = settings, check_bed
-        self._max_doubt, self._margin = caution.doubt_share * settings.switch_doubt, caution.least_margin_gauges
-        self._obstacles = Obstacles(caution.obstacle_share * settings.obstacle_threshold)
+        self._settings, self._check_bed, self._caution = settings, check_bed, caution
+        self._obstacles = Obstacles(caution.obstacle_threshold)
         self._gauge: np.poly1d | None = None
         self._is_on_track = False
 
@@ -81,7 +71,7 @@ class Lookout:
             return None
         if len(route.way) < 2:
             return Look(route.way[:0], route.way[:0], "switch")
-        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, self._max_doubt, self._margin)
+        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, self._caution)
         return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)
 
     def _route(self, maps: RailMaps, rails: Mask, read: Callable[[Sighting], str]) -> Route | None:

@@ -100,11 +100,12 @@ class Stage:
         shade(self.floor, 1 - rng.uniform(0.5, 0.9) * under * ground.stretch(0, length)[:, None])
         self.wall(lateral, rng.uniform(2.5, 4), base=rng.uniform(0.2, 0.9), end=length)
 
-    def place(self, kind: str, lateral: float, distance: float, drift: float = 0.0) -> None:
-        """Queue an obstacle. `drift` is 0 for one that stands, 1 for one as fast as the camera."""
+    def place(self, kind: str, lateral: float, distance: float, drift: float = 0.0) -> Array:
+        """Queue an obstacle, and give its sprite. `drift` is 0 for one that stands, 1 for one as fast as the camera."""
         ahead = 4 + (distance - 4 - self.ground.travelled * (1 - drift)) % SCENE_LENGTH_METRES
-        sprite = self.assets.cutout(self.rng, kind)
+        sprite = self.assets.cutout(self.rng, kind).copy()
         self._standing.append((ahead, lateral, self.rng.uniform(*HEIGHTS_METRES[kind]), sprite))
+        return sprite
 
     def finish(self, frame_width: float | None = None) -> Image:
         """Stand the obstacles from far to near, then add weather, night and the lens. See `through_lens`."""

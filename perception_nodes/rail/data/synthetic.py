@@ -98,11 +98,21 @@ def _far_ground(rng: Generator, size: Size, travelled: float) -> Ground:
     """What a crop around the far part of the track shows."""
     height, below_horizon = rng.uniform(1.5, 3.8), rng.uniform(0.5, 0.9) * size[1]
     nearest = rng.uniform(12, 45)  # The bottom row shows the ground this many metres ahead.
-    focal = below_horizon * nearest / height
     route = winding(rng, travelled, 400) + rng.uniform(-0.75, 0.75)
-    route -= (np.interp(1.4 * nearest, DISTANCES, route) + rng.normal(0, 0.6)) * DISTANCES / (1.4 * nearest)
+    view = window_on(route, size, height, below_horizon, nearest, rng.normal(0, 0.6))
+    return Ground(*view, travelled, rng.normal(0, 1e-5))
+
+
+def window_on(
+    route: Array, size: Size, height: float, below_horizon: float, nearest: float, aside: float = 0.0
+) -> tuple[Viewpoint, Array]:
+    """A view whose foot is `nearest` metres ahead and `below_horizon` rows down, and the route turned into it.
+
+    The view's middle is `aside` metres from the route.
+    """
+    focal, aim = below_horizon * nearest / height, 1.4 * nearest
     viewpoint = Viewpoint(size, focal, height, float(np.arctan((below_horizon - size[1] / 2) / focal)))
-    return Ground(viewpoint, route, travelled, rng.normal(0, 1e-5))
+    return viewpoint, route - (np.interp(aim, DISTANCES, route) + aside) * DISTANCES / aim
 
 
 def _into_photograph(rng: Generator, photograph: Array, assets: Assets, travelled: float) -> tuple[Image, Label]:

@@ -25,11 +25,16 @@ class _Rectified(Residual):
 class Network(BaseNetwork):
     """`blocked` has a quarter of the strip's size, and holds logits. The strip may have any length."""
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"size": (96, 96)}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"size": (96, 96)},
+        "far": {"size": (96, 96), "colour_gain": 3.0},
+    }
     outputs = ("blocked",)
 
-    def __init__(self, size: Size) -> None:
+    def __init__(self, size: Size, colour_gain: float = 1.0) -> None:
+        """Colours are made `colour_gain` times as strong, since blur and a codec leave little of a far person's."""
         super().__init__()
+        self.colour_gain = colour_gain
         self.preprocessing = Preprocessing((size[0], size[1]), keep_aspect=True)
         self.encoder = Backbone([*MobileEncoder(slim=True).stages[:3]], [16, 32, 64])
         self.middle = nn.Sequential(ConvNorm(64, 48), _Rectified(48))
@@ -42,7 +47,10 @@ class Network(BaseNetwork):
     def forward(self, images: Tensor) -> tuple[Tensor]:
         # A rock in shade differs from its ground by few grey levels, but by the same share as in the sun.
         light = torch.log(images.permute(0, 3, 1, 2).float() + BLACK_GREY_LEVELS)
-        _, fine, middle = self.encoder(CONTRAST_GAIN * (light - light.mean((2, 3), keepdim=True)))
+        light = light - light.mean((2, 3), keepdim=True)
+        if self.colour_gain != 1:
+            light = self.colour_gain * light + (1 - self.colour_gain) * light.mean(1, keepdim=True)
+        _, fine, middle = self.encoder(CONTRAST_GAIN * light)
         middle = self.middle(middle)
         return (self.head(fine + upsample(self.fuse(middle + upsample(self.deep(middle))))).float(),)
 
