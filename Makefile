@@ -34,8 +34,7 @@ lint: .venv/.dev .venv/.messages
 	@echo "Installing rclpy and the other libraries into .venv, for Linux on x86-64. This takes a minute or two."
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --upgrade 'pip>=23.1'
-	@$(INSTALL) --requirement tools/requirements-ros.txt
-	@$(INSTALL) --no-compile --editable .
+	@$(INSTALL) --no-compile --requirement tools/requirements-ros.txt --editable .
 	@touch $@
 
 .venv/.messages: .venv/.runtime CMakeLists.txt package.xml $(wildcard msg/*.msg) tools/build_messages.sh

@@ -67,7 +67,7 @@ def hidden(paint, task, rng, image, label, safe):
     """Part of the safe area is hidden. It is wrong to call that part safe still."""
     covered = image.copy()
     alpha = paint(rng, covered)
-    changed = cv2.blur(cv2.absdiff(covered, image).max(axis=2), (9, 9))
+    changed = cv2.blur(np.maximum.reduce(cv2.split(cv2.absdiff(covered, image))), (9, 9))
     hazard = (alpha > 0.95) & (changed > MIN_VISIBLE_GREY_LEVELS)
     if (hazard & safe).sum() < 0.1 * safe.sum():
         return None
@@ -80,7 +80,6 @@ def barrier(task, rng, image, label, safe):
     wood = grain(rng, colour(rng, 40, 220, 0.35), rng.uniform(0.03, 0.2), 3)
     span, tall = rng.uniform(1.2, 1.8), rng.uniform(0.06, 0.13) * height / way.widths[0]
     places = [*np.linspace(0.45 * len(way), 0, 7).astype(int), 0, 0, 0, 0, 0, 0]
-    detector(task)(image)
     for number, place in enumerate(places):
         width, middle = way.widths[place], (way.left[place] + way.right[place]) / 2 + rng.normal(0, 1)
         foot = int(way.rows[place]) + 1 if place else height

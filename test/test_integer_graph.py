@@ -38,6 +38,7 @@ def test_rounding_changes_a_layer_less_than_rounding_each_weight_alone(seed):
 def test_a_new_integer_graph_agrees_with_its_float_graph_on_other_pictures(tmp_path):
     network, card = load_model("lanes", default_model("lanes"))
     size, path = card.preprocessing.size, tmp_path / "model.onnx"
+    network.source = None  # It is traced anew, as after `--start imagenet`.
     export(network, card, path, (scene("lanes", seed, size)[0] for seed in range(100, 108)))
     assert sum(node.op_type == "QLinearConv" for node in integer_graph(path).graph.node) > 30
     whole, exact = (

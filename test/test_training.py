@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import islice
 from types import SimpleNamespace
 
@@ -10,14 +11,18 @@ import torch
 from torch.utils.data import default_collate
 
 from perception_nodes.core.arrays import OBSTACLE
+from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.errors import PerceptionError
 from perception_nodes.core.model_file import default_model
 from perception_nodes.core.polylines import x_at
 from perception_nodes.data.warp import WarpRange
-from perception_nodes.tasks import TASKS
+from perception_nodes.models.cover_network import Network as CoverNetwork
+from perception_nodes.models.weights import load_network
+from perception_nodes.tasks import NETWORKS, TASKS
 from perception_nodes.training import samples
 from perception_nodes.training.acceleration import fold_norms
 from perception_nodes.training.augment import random_warp
+from perception_nodes.training.export import export
 from perception_nodes.training.loop import Schedule, Trainer
 from perception_nodes.training.run import Data, starting_point
 from perception_nodes.training.splitting import split
@@ -89,6 +94,26 @@ def test_train_writes_a_model_that_detect_uses(task, tmp_path, perception):
     assert 0 < change < 0.05  # it trained, and from the shipped weights
     assert b"/perception_nodes/" not in model.read_bytes()  # no source paths
     assert perception("detect", task, tmp_path / "mine/images", "--model", model, "--out", tmp_path / "out")[0] == 0
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_graph_that_is_used_again_gets_every_new_weight(name, tmp_path):
+    network, card = starting_point(name, "shipped")
+    torch.manual_seed(0)
+    for weight in filter(torch.is_floating_point, network.state_dict().values()):
+        weight *= 1 + 0.03 * torch.randn_like(weight)
+    export(network, card, tmp_path / "model.onnx")
+    image, _ = scene("rail", size=card.preprocessing.size)
+    found = OnnxBackend(tmp_path / "model.onnx", name, "", threads=1)(image)
+    for output, expected in zip(network.outputs, network(torch.from_numpy(image)[None]), strict=True):
+        np.testing.assert_allclose(found[output], expected[0].detach(), atol=1e-3)
+
+
+def test_a_loaded_network_is_traced_again_for_inputs_of_other_sizes(tmp_path):
+    network, card = load_network(default_model("covers"), "covers", CoverNetwork)
+    export(network, replace(card, preprocessing=replace(card.preprocessing, size=(64, 64))), tmp_path / "model.onnx")
+    found = OnnxBackend(tmp_path / "model.onnx", "covers", "", threads=1)(np.zeros((64, 64, 3), np.uint8))
+    assert found["covered"].shape == (2, 16, 16)
 
 
 def test_a_failed_run_leaves_the_old_model(tmp_path, perception, monkeypatch):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from perception_nodes.core.model_file import Preprocessing
+from perception_nodes.core.model_file import Card, Preprocessing
 from perception_nodes.models.mobilenet import Backbone
 
 Batch = Mapping[str, Tensor]
@@ -19,6 +19,7 @@ class BaseNetwork(nn.Module):
     preprocessing: Preprocessing
     encoder: Backbone
     suits_integers: ClassVar[bool] = False  # In 8 bits most networks miss more faint things, such as wires.
+    source: tuple[Card, bytes] | None = None  # A network that was loaded keeps its model file's card and content.
 
     def losses(self, images: Tensor, targets: Batch) -> dict[str, Tensor]:
         """Named terms, which training adds up."""

@@ -15,7 +15,7 @@ TEACHER_PRESET = "teacher"  # This marks the card of a file from `perception tea
 
 def load_network(path: Path, task: str, kind: type[BaseNetwork]) -> tuple[BaseNetwork, Card]:
     """The graph's initialisers keep torch's names, so one copy of the weights serves both."""
-    model = onnx.load_from_string(read_model(path))
+    model = onnx.load_from_string(content := read_model(path))
     card = Card.from_json({entry.key: entry.value for entry in model.metadata_props}[CARD_KEY], path, task)
     if card.preset == TEACHER_PRESET:
         raise PerceptionError(f"{path}: holds the teacher, which torch can neither train nor run; name its small model")
@@ -27,4 +27,5 @@ def load_network(path: Path, task: str, kind: type[BaseNetwork]) -> tuple[BaseNe
             for name, value in network.state_dict().items()
         }
     )
+    network.source = card, content
     return network.eval(), card

@@ -21,6 +21,33 @@ from perception_nodes.training.integer.rewriting import in_integers
 
 def export(network: BaseNetwork, card: Card, path: Path, pictures: Iterable[Image] | None = None) -> None:
     """Given `pictures` like those that the network will see, a mobile network may get an integer graph too."""
+    model = _refilled(network, card) or _traced(network, card)
+    entries = {CARD_KEY: card.to_json()}
+    if pictures is not None and network.suits_integers and isinstance(network.encoder, MobileEncoder):
+        entries[INTEGER_KEY] = b64encode(in_integers(model, pictures).SerializeToString()).decode()
+    onnx.helper.set_model_props(model, entries)
+    # Protobuf merges concatenated messages, so this entry is valid ONNX and ends the file.
+    trailer = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=SEAL_KEY, value="0" * 64)])
+    with replacing(path) as draft:
+        draft.write_bytes(seal(model.SerializeToString() + trailer.SerializeToString()))
+
+
+def _refilled(network: BaseNetwork, card: Card) -> onnx.ModelProto | None:
+    """The graph that the network was loaded from, with its present weights. Tracing takes up to 20 s."""
+    if not network.source:
+        return None
+    old, content = network.source
+    if (old.network, old.preprocessing) != (card.network, card.preprocessing):
+        return None
+    model, weights = onnx.load_from_string(content), network.state_dict()
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name].cpu().contiguous().numpy(), tensor.name))
+    model.ClearField("metadata_props")
+    return model
+
+
+def _traced(network: BaseNetwork, card: Card) -> onnx.ModelProto:
     network = copy.deepcopy(network).cpu().eval()
     network = network.to(memory_format=torch.contiguous_format)
     width, height = card.preprocessing.size
@@ -56,11 +83,4 @@ def export(network: BaseNetwork, card: Card, path: Path, pictures: Iterable[Imag
     for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")
     graph.ClearField("value_info")
-    entries = {CARD_KEY: card.to_json()}
-    if pictures is not None and network.suits_integers and isinstance(network.encoder, MobileEncoder):
-        entries[INTEGER_KEY] = b64encode(in_integers(model, pictures).SerializeToString()).decode()
-    onnx.helper.set_model_props(model, entries)
-    # Protobuf merges concatenated messages, so this entry is valid ONNX and ends the file.
-    trailer = onnx.ModelProto(metadata_props=[onnx.StringStringEntryProto(key=SEAL_KEY, value="0" * 64)])
-    with replacing(path) as draft:
-        draft.write_bytes(seal(model.SerializeToString() + trailer.SerializeToString()))
+    return model
