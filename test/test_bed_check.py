@@ -12,7 +12,7 @@ from perception_nodes.core.model_file import default_model
 from perception_nodes.core.obstacles import Obstacles
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.models.weights import load_network
-from perception_nodes.rail.bed_check import BED, STRIDE, BedCheck
+from perception_nodes.rail.bed_check import BED, FAR_BED, STRIDE, BedCheck
 from perception_nodes.rail.data.clutter import cast_spot, lay_magnet
 from perception_nodes.rail.model.bed_network import Network
 from perception_nodes.rail.settings import Settings
@@ -60,11 +60,13 @@ def test_a_strip_can_be_cut_whatever_leaves_the_picture():
         assert (Strip.along(part, rng.uniform(-30, 30), 64).cut(image) == 77).all()
 
 
-def test_the_shipped_file_is_the_network_that_the_recipe_trains():
+@pytest.mark.parametrize(("name", "preset"), [(BED, "fast"), (FAR_BED, "far")])
+def test_the_shipped_file_is_the_network_that_the_recipe_trains(name, preset):
     strip = np.random.default_rng(0).integers(0, 256, (160, WIDTH, 3), np.uint8)
-    network = load_network(default_model(BED), BED, Network)[0]
+    network = Network(**Network.presets[preset]).eval()
+    network.load_state_dict(load_network(default_model(name), BED, Network)[0].state_dict())
     expected = network(torch.from_numpy(strip)[None])[0][0].detach()
-    np.testing.assert_allclose(BedCheck()._network(strip)["blocked"], expected, atol=1e-3)
+    np.testing.assert_allclose(BedCheck(far=name == FAR_BED)._network(strip)["blocked"], expected, atol=1e-3)
 
 
 class RedReader:

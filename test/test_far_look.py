@@ -136,8 +136,9 @@ def test_the_shipped_weights_stop_for_a_far_person_who_is_as_dark_as_the_track()
     assert obstructed < 99 < clear
 
 
-def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_only_in_hue():
-    assert safe_metres(RailDetector(), *straight_track(81_597, 78.56)) < 78.56
+@pytest.mark.parametrize(("seed", "metres"), [(81_597, 78.56), (150_512, 108.55)])
+def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_only_in_hue(seed, metres):
+    assert safe_metres(RailDetector(), *straight_track(seed, metres)) < metres
 
 
 @pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17), (140_015, 106.27)])
@@ -153,7 +154,9 @@ def test_the_area_ends_before_legs_that_the_first_look_misses(seed, metres):
     assert safe_metres(RailDetector(), *straight_track(seed, metres)) < metres
 
 
-@pytest.mark.parametrize(("seed", "metres"), [(81_237, 91.82), (81_623, 87.92)], ids=["night", "haze"])
+@pytest.mark.parametrize(
+    ("seed", "metres"), [(81_237, 91.82), (81_623, 87.92), (170_268, 94.37)], ids=["night", "haze", "paler verge"]
+)
 def test_the_second_look_adds_nothing_where_a_person_would_not_show(seed, metres):
     image, ground = straight_track(seed, metres)
     noisy = cv2.add(image, np.random.default_rng(0).normal(0, 4, image.shape), dtype=cv2.CV_8U)

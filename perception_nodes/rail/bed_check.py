@@ -40,7 +40,7 @@ CONTEXT_ROWS = 16  # A strip reaches this far past the doubtful rows at each end
 MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such lengths.
 MAX_BLACK_GREY_LEVELS = 2
 # These answers leave a score as it is. Lower values stop more often and pass fewer things.
-NEUTRAL_LOGIT, FAR_NEUTRAL_LOGIT = -0.42, -1.15
+NEUTRAL_LOGIT, FAR_NEUTRAL_LOGIT = -0.42, -1.5
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
 

@@ -16,8 +16,9 @@ MAX_ZOOM = 3.0  # With more, the safe area reaches farther than obstacles are fo
 FOOT_GAUGE_SHARE = 0.22  # The track enters the window as wide as it enters a whole frame: this share of that.
 # Far track lies so flat in the picture that a person is missed sooner than in the first look.
 MIN_SAFE_GAUGE_SHARE = 0.04  # Like the foot's, it is a share of a whole frame at the window's scale.
-# Where haze or night leaves less between the darkest and the brightest of a row, a far person may not show at all.
-MIN_CONTRAST_GREY_LEVELS = 28
+# Where haze or night leaves less between the track's darkest and brightest places, a far person may not show at all.
+MIN_CONTRAST_GREY_LEVELS = 16
+BED_MARGIN_GAUGES = 0.3  # Contrast is measured only this far beyond the rails, since a lamp or a lawn is no help.
 NOISE_BLUR_PIXELS = 5  # A sensor's noise must not pass for contrast.
 
 
@@ -46,7 +47,9 @@ class Window:
         """The frame's nearest row along `safe` that is too dark or hazy for a second look; without any, -inf."""
         top, end = max(0, int(safe.rows[-1]) - NOISE_BLUR_PIXELS), int(safe.rows[0]) + NOISE_BLUR_PIXELS
         grey = cv2.cvtColor(frame[top:end, self.x : self.end[0]], cv2.COLOR_BGR2GRAY)
-        contrasts = np.ptp(cv2.blur(grey, (NOISE_BLUR_PIXELS,) * 2)[safe.rows.astype(int) - top], axis=1)
+        levels = cv2.blur(grey, (NOISE_BLUR_PIXELS,) * 2)[safe.rows.astype(int) - top].astype(int)
+        bed = safe.widened(BED_MARGIN_GAUGES * safe.widths).inside(self.end[0])[:, self.x :]
+        contrasts = levels.max(axis=1, where=bed, initial=0) - levels.min(axis=1, where=bed, initial=255)
         return float(safe.rows[contrasts < MIN_CONTRAST_GREY_LEVELS].max(initial=-np.inf))
 
     def stopping_row(self, track: Corridor, hazard: Mask, margin_gauges: float) -> float:
