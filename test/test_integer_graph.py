@@ -57,9 +57,9 @@ def test_centring_takes_an_offset_out_of_each_map():
         return onnx.parser.parse_model(text)
 
     whole, exact, pictures = graph("0.2, 0.4"), graph("0.0, 0.5"), [np.arange(24, dtype=np.uint8).reshape(1, 8, 3)]
-    centre(whole, exact, pictures)
-    ours, theirs = (next(maps_of(each, ["maps"], pictures))["maps"] for each in (whole, exact))
-    assert ours == pytest.approx(theirs, abs=1e-5)
+    theirs = next(maps_of(exact, ["maps"], pictures))["maps"]
+    centre(whole, "maps", theirs, pictures)
+    assert next(maps_of(whole, ["maps"], pictures))["maps"] == pytest.approx(theirs, abs=1e-5)
 
 
 def test_of_the_shipped_files_only_that_for_lanes_has_an_integer_graph(task):

@@ -13,7 +13,7 @@ from perception_nodes.core.arrays import Array, Image
 from perception_nodes.models.layers import INPUT_MEAN, INPUT_SPREAD
 from perception_nodes.training.integer.centring import centre
 from perception_nodes.training.integer.operators import FAST_CHANNELS, RUNTIME_DOMAIN, Bytes, Coding, Writer
-from perception_nodes.training.integer.survey import attributes, survey
+from perception_nodes.training.integer.survey import attributes, logits_name, survey
 
 MIN_CELLS = 64  # On a smaller map, converting to bytes and back costs more than it saves.
 LAYOUT = "strides", "pads", "dilations", "group"
@@ -23,14 +23,15 @@ def in_integers(model: onnx.ModelProto, pictures: Iterable[Image]) -> onnx.Model
     """A graph with the same input and nearly the same outputs, for pictures that are like these."""
     # This folds each batch norm into its convolution.
     exact, pictures = optimize(copy.deepcopy(model)), list(pictures)
-    model, writer = copy.deepcopy(exact), _Rewriter(exact, pictures).rewritten()
+    model, rewriter = copy.deepcopy(exact), _Rewriter(exact, pictures)
+    writer = rewriter.rewritten()
     model.graph.ClearField("node")
     model.graph.ClearField("value_info")
     model.graph.node.extend(writer.nodes)
     model.graph.initializer.extend(writer.constants)
     model.opset_import.append(onnx.helper.make_opsetid(RUNTIME_DOMAIN, 1))
     remove_unused_nodes(model)
-    centre(model, exact, pictures)
+    centre(model, logits_name(exact), rewriter.seen.logits, pictures)
     return model
 
 

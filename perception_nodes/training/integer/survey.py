@@ -21,10 +21,15 @@ class Survey:
     shapes: dict[str, tuple[int, ...]]  # Each float tensor has this shape for the last picture.
     ranges: dict[str, Array]  # Each channel of a map stays within this of zero.
     patches: dict[str, Array]  # By a convolution's output: samples of its input, as sample, channel, row and column.
+    logits: Array  # These are the last convolution's maps, as picture, channel, row and column.
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+
+
+def logits_name(model: onnx.ModelProto) -> str:
+    return str([node for node in model.graph.node if node.op_type == "Conv"][-1].output[0])
 
 
 def maps_of(model: onnx.ModelProto, names: list[str], pictures: Iterable[Image]) -> Iterator[dict[str, Array]]:
@@ -43,7 +48,9 @@ def maps_of(model: onnx.ModelProto, names: list[str], pictures: Iterable[Image])
 
 def survey(model: onnx.ModelProto, constants: dict[str, Array], pictures: Iterable[Image]) -> Survey:
     rng, peaks, patches = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+    logits = []
     for values in maps_of(model, [name for node in model.graph.node for name in node.output], pictures):
+        logits.append(values[logits_name(model)].copy())
         for name, value in values.items():
             if value.ndim == 4:
                 peaks[name].append(np.maximum(value[0].max((1, 2)), -value[0].min((1, 2))))
@@ -57,6 +64,7 @@ def survey(model: onnx.ModelProto, constants: dict[str, Array], pictures: Iterab
         {name: value.shape for name, value in values.items()},
         {name: _ranges(np.max(each, axis=0)) for name, each in peaks.items()},
         {name: np.concatenate(each) for name, each in patches.items()},
+        np.concatenate(logits),
     )
 
 
