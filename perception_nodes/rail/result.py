@@ -1,15 +1,14 @@
 """The railway track in one frame."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import cv2
 import numpy as np
 
 from perception_nodes.core.arrays import Array, Image, Mask, Points
 from perception_nodes.core.polylines import no_points, to_json
 from perception_nodes.core.result import TEXT_COLOUR, WARNING_COLOUR, Result, draw_text
+from perception_nodes.rail.class_mask import paint_classes
 
 RAIL, TRACK_AREA, BACKGROUND = 0, 1, 2
 Direction = Literal["left", "right", "unknown"]
@@ -39,13 +38,6 @@ class Switch:
         return WARNING_COLOUR if self.direction == "unknown" else TEXT_COLOUR
 
 
-def _interleaved(parts: Array) -> Mask:
-    """One fine map from a coarse one for each part of a cell."""
-    detail, (_, rows, columns) = math.isqrt(len(parts)), parts.shape
-    lines = [cv2.merge(list(parts[start : start + detail])) for start in range(0, len(parts), detail)]
-    return np.stack(lines, 1).reshape(detail * rows, detail * columns)
-
-
 @dataclass
 class RailResult(Result):
     left_rail: Points = field(default_factory=no_points)  # Both rails run from near to far.
@@ -64,16 +56,8 @@ class RailResult(Result):
     def mask(self) -> Mask:
         """RAIL, TRACK_AREA or BACKGROUND, for every track in view."""
         mask = np.full((self.height, self.width), BACKGROUND, np.uint8)
-        if self.class_scores is None:
-            return mask
-        rail, area, background = self.class_scores
-        size = self.width, self.rows_above_bonnet
-        # Enlarging each margin of victory, not the winner, keeps borders smooth.
-        is_rail, is_track = (
-            cv2.resize(_interleaved(np.clip(128 + 127 * margin, 0, 255).astype(np.uint8)), size) > 128
-            for margin in (rail - np.maximum(area, background), rail + area - background)
-        )
-        mask[: size[1]] -= is_track.view(np.uint8) + (is_rail & is_track).view(np.uint8)
+        if self.class_scores is not None:
+            paint_classes(mask[: self.rows_above_bonnet], self.class_scores)
         return mask
 
     def outlines(self) -> list[tuple[Points, tuple[int, int, int]]]:
