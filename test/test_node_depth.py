@@ -16,7 +16,7 @@ from sensor_msgs.msg import Image
 from perception_nodes.core.liveness import Arrival, Liveness
 from perception_nodes.edges.depth import staleness
 from perception_nodes.ros.harness.sandbox import Sandbox
-from perception_nodes.ros.messages import byte_array
+from perception_nodes.ros.messages import with_data
 
 from rig import Rig
 
@@ -32,13 +32,13 @@ def test_depth_that_cannot_be_trusted_is_unknown_with_the_cause(rig):
     publisher = rig.sandbox.node.create_publisher(Image, "depth", 5)
 
     def send_picture(frame, stamp=None):
-        frame.data, frame.header.stamp = byte_array(rig.noisy()), Time(sec=1000 + 2 * rig.sent)
+        frame.data, frame.header.stamp = rig.frame(rig.noisy()).data, Time(sec=1000 + 2 * rig.sent)
         rig.sent += 1
         rig.camera.publish(frame)
 
     def send_both(frame, stamp=None):
         depth = np.float32(camera.scale * (9 + (not camera.frozen) * rng.random((90, 160))))
-        message = Image(width=160, height=90, step=640, encoding="32FC1", data=byte_array(depth))
+        message = with_data(Image, depth, width=160, height=90, step=640, encoding="32FC1")
         message.header.stamp = Time(sec=1000 + 2 * rig.sent)
         publisher.publish(message)
         time.sleep(0.003)

@@ -23,7 +23,7 @@ from perception_nodes.edges.scan import scan
 from perception_nodes.lanes import metres as lanes
 from perception_nodes.rail import metres as rail
 from perception_nodes.ros.harness.sandbox import Sandbox
-from perception_nodes.ros.messages import byte_array
+from perception_nodes.ros.messages import with_data
 
 from drives import shot
 from helpers import CLEAR_SEED, detector
@@ -104,7 +104,7 @@ def test_depth_comes_and_goes(sandbox):
 
     depth = np.full((180, 320), 9000, np.uint16)
     depth[:, 80] = 2000
-    message = Image(width=320, height=180, step=640, encoding="16UC1", data=byte_array(depth))
+    message = with_data(Image, depth, width=320, height=180, step=640, encoding="16UC1")
     publisher, send_picture = sandbox.node.create_publisher(Image, "depth", 5), rig.send
 
     def send_both(frame, stamp=None):

@@ -25,7 +25,7 @@ from perception_nodes.core.errors import PIP_COMMAND, PerceptionError
 from perception_nodes.core.model_file import default_model
 from perception_nodes.ros.fence import fence
 from perception_nodes.ros.harness.sandbox import Sandbox
-from perception_nodes.ros.messages import byte_array
+from perception_nodes.ros.messages import with_data
 
 from helpers import detector, scene
 from rig import WAIT, Rig
@@ -101,7 +101,7 @@ def test_a_compressed_camera(topic, sandbox):
     rig.wait(lambda: rig.statuses)
     rig.plug_in(CompressedImage, topic)
     jpeg = cv2.imencode(".jpg", rig.image)[1]
-    frames = [CompressedImage(format="jpeg", data=byte_array(data)) for data in (jpeg, jpeg[:2000], jpeg)]
+    frames = [with_data(CompressedImage, data, format="jpeg") for data in (jpeg, jpeg[:2000], jpeg)]
     assert [rig.answer(frame).status for frame in frames] == ["ok", "bad_frame", "ok"]
 
 

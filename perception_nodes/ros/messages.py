@@ -1,8 +1,7 @@
 """From plain data to ROS messages."""
 
 import math
-from array import array
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from geometry_msgs.msg import Point, Point32, PolygonStamped, PoseStamped
@@ -14,6 +13,8 @@ from perception_nodes import msg
 from perception_nodes.core.arrays import Array, Points, Size
 from perception_nodes.core.polylines import to_json
 from perception_nodes.core.turn import Turn
+
+M = TypeVar("M")
 
 
 def pixel_messages(points: Points) -> list[msg.Pixel]:
@@ -41,17 +42,17 @@ def seconds(message: Any) -> float:
     return float(message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec)
 
 
-def byte_array(values: Array) -> "array[int]":
-    """rclpy takes this type as it is, and checks any other byte by byte."""
-    data = array("B")
-    data.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
-    return data
+def with_data(kind: type[M], values: Array, **fields: Any) -> M:
+    """A message whose `data` holds an array's bytes. Given to the constructor, they would be copied twice more."""
+    message = kind(**fields)
+    message.data.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)  # type: ignore[attr-defined]
+    return message
 
 
 def image_message(header: Header, image: Array) -> Image:
     height, width = image.shape[:2]
     encoding, step = ("mono8", width) if image.ndim == 2 else ("bgr8", 3 * width)
-    return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=byte_array(image))
+    return with_data(Image, image, header=header, height=height, width=width, encoding=encoding, step=step)
 
 
 def polygon_message(header: Header, corners: Array) -> PolygonStamped:
@@ -77,13 +78,14 @@ def path_message(header: Header, points: Array) -> Path:
 
 def cloud_message(header: Header, points: Array) -> PointCloud2:
     fields = [PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate("xyz")]
-    return PointCloud2(
+    return with_data(
+        PointCloud2,
+        points.astype("<f4"),
         header=header,
         height=1,
         width=len(points),
         fields=fields,
         point_step=12,
         row_step=12 * len(points),
-        data=byte_array(points.astype("<f4")),
         is_dense=True,
     )

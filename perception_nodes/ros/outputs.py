@@ -19,7 +19,7 @@ from perception_nodes.core.polylines import no_points
 from perception_nodes.core.result import SAFE_COLOUR, Result
 from perception_nodes.core.turn import Turn
 from perception_nodes.ros.markers import Drawing, closed, marker_array
-from perception_nodes.ros.messages import byte_array, image_message, pixel_messages, polygon_message, turn_message
+from perception_nodes.ros.messages import image_message, pixel_messages, polygon_message, turn_message, with_data
 
 JPEG_QUALITY = 80
 
@@ -95,10 +95,9 @@ class Outputs:
         if self.wanted("overlay"):
             self.publish("overlay", image_message(header, overlay))
         if self.wanted("overlay/compressed"):
-            data = byte_array(cv2.imencode(".jpg", overlay, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1])
-            self.publish(
-                "overlay/compressed", CompressedImage(header=header, format="bgr8; jpeg compressed bgr8", data=data)
-            )
+            _, jpeg = cv2.imencode(".jpg", overlay, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+            message = with_data(CompressedImage, jpeg, header=header, format="bgr8; jpeg compressed bgr8")
+            self.publish("overlay/compressed", message)
 
     def publish_shapes(self, header: Header, safe_area: Array, drawing: Drawing, lifetime: float) -> None:
         """The safe area's corners in space, and markers for it and for a drawing."""

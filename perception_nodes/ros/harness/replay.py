@@ -18,7 +18,7 @@ from perception_nodes.evaluation.outputs import Send
 from perception_nodes.io.recording import Recording
 from perception_nodes.ros.harness.recorder import Recorder
 from perception_nodes.ros.harness.sandbox import Sandbox
-from perception_nodes.ros.messages import byte_array, image_message
+from perception_nodes.ros.messages import image_message, with_data
 from perception_nodes.ros.nodes import NODES
 
 # A 2 x 2 black PGM file.
@@ -29,10 +29,8 @@ def from_bag(message: Any) -> Image | CompressedImage:
     """A frame that was read from a ROS 1 or ROS 2 bag, as an rclpy message with the same bytes."""
     stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
     kind = CompressedImage if hasattr(message, "format") else Image
-    plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types()}
-    return kind(
-        **plain | {"header": Header(stamp=stamp, frame_id=message.header.frame_id), "data": byte_array(message.data)}
-    )
+    plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types().keys() - {"header", "data"}}
+    return with_data(kind, message.data, header=Header(stamp=stamp, frame_id=message.header.frame_id), **plain)
 
 
 def to_record(value: Any) -> Any:
