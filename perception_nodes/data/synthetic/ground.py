@@ -89,17 +89,18 @@ class Ground:
 
     def band(self, layer: Mask, lateral: Array | float, width: Array | float, strength: Array | float = 1.0) -> Mask:
         """Add a strip that follows the route to `layer`, with exact coverage at its borders."""
-        centre = self.column(lateral)
-        half = (width / self.pixel_width / 2)[:, None]
+        centre, strengths = self.column(lateral), np.broadcast_to(strength, len(layer))
         # Within one row a slanted strip sweeps over several columns.
-        sweep = np.clip(np.abs(np.gradient(centre)), 1, 12)[:, None]
-        span = min(layer.shape[1], int(np.max(2 * half + sweep)) + 3)
-        first = np.clip(centre - span / 2 + 1, 0, layer.shape[1] - span).astype(int)
-        columns = first[:, None] + np.arange(span)
-        offset = columns - centre[:, None]
+        sweep, half = np.clip(np.abs(np.gradient(centre)), 1, 12), width / self.pixel_width / 2
+        reach = half + sweep / 2
+        # Many strips are short, or leave the picture at its side.
+        rows = np.flatnonzero((strengths != 0) & (centre + reach > 0) & (centre - reach < layer.shape[1]))[:, None]
+        span = min(layer.shape[1], int(2 * reach[rows].max(initial=0)) + 3)
+        centre, sweep, half = centre[rows], sweep[rows], half[rows]
+        columns = np.clip(centre - span / 2 + 1, 0, layer.shape[1] - span).astype(int) + np.arange(span)
+        offset, cells = columns - centre, columns + rows * layer.shape[1]
         cover = (np.minimum(offset + sweep / 2, half) - np.maximum(offset - sweep / 2, -half)) / sweep
-        rows = np.arange(len(layer))[:, None]
-        layer[rows, columns] = np.maximum(layer[rows, columns], cover * np.reshape(strength, (-1, 1)))
+        layer.put(cells, np.maximum(layer.take(cells), cover * strengths[rows]))
         return layer
 
     def dashes(self, period: float, length: float, phase: float = 0.0) -> Array:
