@@ -98,6 +98,17 @@ def test_what_only_the_second_look_resolves_ends_the_area(row, detector):
     assert row < result.safe_area[:, 1].min() < row + 75
 
 
+@pytest.mark.parametrize(("frames", "cause"), [(0, "obstacle"), (3, "range"), (21, "range")])
+def test_the_second_look_forgets_a_thing_while_it_is_not_needed(frames, cause, detector):
+    far, near, watching = picture(), picture(), detector()
+    far[464:470, 992:998], near[760:800, 940:1000] = OBSTACLE, OBSTACLE
+    assert watching(far, 1.0).limit.cause == "obstacle"
+    stamps = 1.05 + 0.05 * np.arange(frames + 1 + 3 * bool(frames))
+    for stamp in stamps[:frames]:  # While something nearer ends the first look, there is no second.
+        watching(near, stamp)
+    assert [watching(picture(), stamp) for stamp in stamps[frames:]][-1].limit.cause == cause
+
+
 @pytest.mark.parametrize(("faint_look", "cause"), [(0, "range"), (1, "obstacle")])
 def test_a_fainter_thing_ends_the_second_look_than_the_first(faint_look, cause, detector):
     def check_bed(image, track, blocked):

@@ -1,6 +1,8 @@
 """A second look at the far part of the track, at the frame's full resolution, so that a better camera sees farther."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Cause
 from perception_nodes.core.polylines import x_at
+from perception_nodes.core.sequence import continues
 from perception_nodes.core.stopwatch import Stopwatch
 from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.far_window import Window, far_window
@@ -33,7 +36,8 @@ class FarLook:
     ) -> None:
         self._settings, self._backend, self._read = settings, backend, read
         thresholds = DOUBT_SHARE * settings.switch_doubt, OBSTACLE_SHARE * settings.obstacle_threshold
-        self._lookout = Lookout(settings, check_bed, Caution(*thresholds, MARGIN_GAUGES))
+        self._new_lookout = partial(Lookout, settings, check_bed, Caution(*thresholds, MARGIN_GAUGES))
+        self._lookout, self._stamp = self._new_lookout(), -math.inf
 
     def __call__(self, near: Look, frame: Frame, stopwatch: Stopwatch) -> Look:
         """The first look, carried on by a second one. That sees more, so what ends it counts in the first too."""
@@ -71,11 +75,20 @@ class FarLook:
             too_far = sighting.gauge * window.size[0] / maps.grid[0] < window.least_gauge
             return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
-        if not (look := self._lookout.look(image, maps, unseen, frame.elapsed, read)):
+        elapsed = self._advance(frame.stamp or 0.0)
+        if not (look := self._lookout.look(image, maps, unseen, elapsed, read)):
             return None
         safe = look.safe.until(look.safe.widths < window.least_gauge)
         cause = look.cause if look.cause == "obstacle" or len(safe) == len(look.safe) else "range"
         return Look(window.into_frame(look.track), window.into_frame(safe), cause)
+
+    def _advance(self, stamp: float) -> float:
+        """The seconds since the last second look. Not every frame gets one, and what an old one saw is gone."""
+        elapsed, self._stamp = stamp - self._stamp, stamp
+        if continues(elapsed):
+            return elapsed
+        self._lookout = self._new_lookout()
+        return 0.0
 
 
 def same_track(near: Corridor, far: Corridor) -> bool:
