@@ -152,6 +152,12 @@ def test_the_shipped_weights_stop_for_a_far_person_who_differs_from_the_track_on
     assert safe_metres(RailDetector(), *straight_track(seed, metres)) < metres
 
 
+@pytest.mark.parametrize(("seed", "metres"), [(210_049, 47.39), (210_240, 49.49)])
+def test_the_shipped_weights_stop_before_a_person_of_whom_a_grey_camera_shows_only_the_head(seed, metres):
+    image, ground = straight_track(seed, metres)
+    assert 0.8 * metres < safe_metres(RailDetector(), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), ground) < metres
+
+
 @pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17), (140_015, 106.27)])
 def test_the_bed_network_alone_stops_for_a_far_person_whom_the_rail_network_overlooks(seed, metres):
     clear, obstructed = (safe_metres(RailDetector(), *straight_track(seed, each)) for each in (0, metres))

@@ -7,7 +7,7 @@ from perception_nodes import RailDetector
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.routing import Router, set_route, shows_one_route
-from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS, Caution, safe_part
+from perception_nodes.rail.safe_area import MIN_GAUGE_CELLS, safe_part
 
 from exact import with_exact_maps
 
@@ -194,7 +194,7 @@ def test_over_a_switch_the_area_keeps_clear_of_the_inner_rail(direction):
     route = Router(tracks, forked, straight_track()["rails"] + inner_rails, 0.5).follow(
         tracks.first(), lambda _: direction
     )
-    safe, _ = safe_part(route, reachable, straight_track()["rails"], nothing, nothing, Caution(0.2, 0.25))
+    safe, _ = safe_part(route, reachable, straight_track()["rails"], nothing, nothing, 0.2, 0.2)
     kept_clear = [safe.left[-1] - route.way.left[-1], route.way.right[-1] - safe.right[-1]]
     assert kept_clear == pytest.approx([0, 2.5] if direction == "left" else [2.5, 0])
 

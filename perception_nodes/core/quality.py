@@ -1,4 +1,4 @@
-"""Telling a picture that shows nothing from one that shows no lanes."""
+"""Telling a picture that shows nothing from one that shows no lanes, and a grey one from a coloured one."""
 
 import cv2
 import numpy as np
@@ -11,12 +11,18 @@ WASHED_OUT = 235
 FLAT = 12
 MIN_DETAIL_SHARE = 0.035  # The finest detail must have this share of the picture's contrast.
 OUTLIERS = 0.001
+MIN_COLOUR_SPREAD = 1.0  # The differences between the channels vary by less than this in a grey picture.
 
 
 def _extremes(grey: Mask) -> tuple[int, int]:
     below = np.cumsum(cv2.calcHist([grey], [0], None, [256], [0, 256])) / grey.size
     darkest, brightest = np.searchsorted(below, [OUTLIERS, 1 - OUTLIERS])
     return int(darkest), int(brightest)
+
+
+def lacks_colour(image: Image) -> bool:
+    """A camera may send grey as three channels, with a tint, or only at night."""
+    return bool(np.diff(image[::16, ::16].reshape(-1, 3).astype(np.float32)).std(axis=0).max() < MIN_COLOUR_SPREAD)
 
 
 def blindness(image: Image) -> str:

@@ -13,10 +13,10 @@ from perception_nodes.core.ground_detector import GroundDetector
 from perception_nodes.core.limit import Limit
 from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.far_look import FarLook
-from perception_nodes.rail.look import Look, Lookout, RailMaps
+from perception_nodes.rail.look import Caution, Look, Lookout, RailMaps
 from perception_nodes.rail.result import RailResult
 from perception_nodes.rail.routing import Sighting
-from perception_nodes.rail.safe_area import Caution, before_lost_switch
+from perception_nodes.rail.safe_area import before_lost_switch
 from perception_nodes.rail.settings import Settings
 from perception_nodes.rail.switch_reader import SwitchReader
 from perception_nodes.rail.tracking import SwitchTracker

@@ -13,19 +13,20 @@ from perception_nodes.core.detector import Frame
 from perception_nodes.core.images import resize
 from perception_nodes.core.limit import Cause
 from perception_nodes.core.polylines import x_at
+from perception_nodes.core.quality import lacks_colour
 from perception_nodes.core.sequence import continues
 from perception_nodes.core.stopwatch import Stopwatch
 from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.far_window import Window, far_window
-from perception_nodes.rail.look import Look, Lookout, RailMaps
+from perception_nodes.rail.look import Caution, Look, Lookout, RailMaps
 from perception_nodes.rail.routing import Sighting
-from perception_nodes.rail.safe_area import Caution
 from perception_nodes.rail.settings import Settings
 
 MAX_MISMATCH_GAUGES = 0.2
 # Far switches and people are faint, and a speck may be all that shows of a person's body.
 DOUBT_SHARE, OBSTACLE_SHARE = 0.25, 0.6  # These are shares of the settings' thresholds.
 MARGIN_GAUGES = 0.8
+GREY_MARGIN_GAUGES = 1.05  # Without colour, a head may be all that shows. The chin is this far above the feet.
 
 
 class FarLook:
@@ -36,7 +37,7 @@ class FarLook:
     ) -> None:
         self._settings, self._backend, self._read = settings, backend, read
         thresholds = DOUBT_SHARE * settings.switch_doubt, OBSTACLE_SHARE * settings.obstacle_threshold
-        self._new_lookout = partial(Lookout, settings, check_bed, Caution(*thresholds, MARGIN_GAUGES))
+        self._new_lookout = partial(Lookout, settings, check_bed, Caution(*thresholds))
         self._lookout, self._stamp = self._new_lookout(), -math.inf
 
     def __call__(self, near: Look, frame: Frame, stopwatch: Stopwatch) -> Look:
@@ -48,7 +49,8 @@ class FarLook:
         stopwatch.lap("geometry")
         maps = RailMaps.of(self._backend(resize(window.cut(frame.image), far_input)))
         stopwatch.lap("network")
-        far, seam = self._look(frame, window, maps), near.safe.rows[-1]
+        margin = GREY_MARGIN_GAUGES if lacks_colour(frame.small) else MARGIN_GAUGES
+        far, seam = self._look(frame, window, maps, margin), near.safe.rows[-1]
         is_same = far is not None and same_track(near.safe, far.track)
         if far and is_same and (beyond := far.safe[far.safe.rows < seam]):
             fading = window.fading_row(frame.image, beyond)
@@ -61,12 +63,12 @@ class FarLook:
         # A second look that followed the same rails up to its stop has judged these maps already, and better.
         if not (is_same and stops):
             blocked, forked = maps.blocked >= settings.obstacle_threshold, maps.forked >= settings.switch_doubt
-            stops.append((window.stopping_row(near.track, blocked, MARGIN_GAUGES), "obstacle"))
+            stops.append((window.stopping_row(near.track, blocked, margin), "obstacle"))
             stops.append((window.stopping_row(near.track, forked, MARGIN_GAUGES), "switch"))
         row, cause = max(stops, key=lambda stop: stop[0])
         return Look(near.track, near.safe.until(near.safe.rows < row), cause) if row >= seam else near
 
-    def _look(self, frame: Frame, window: Window, maps: RailMaps) -> Look | None:
+    def _look(self, frame: Frame, window: Window, maps: RailMaps, margin_gauges: float) -> Look | None:
         """What the window shows, in the frame's pixels. Its safe part ends where a person would be missed."""
         image = window.cut(frame.image)
         unseen = window.cut_mask(frame.unseen.in_the_way(RailMaps.of(frame.outputs).grid), frame.size, maps.grid)
@@ -76,7 +78,7 @@ class FarLook:
             return "unknown" if sighting.passed or too_far else self._read(image, maps.grid, sighting)
 
         elapsed = self._advance(frame.stamp or 0.0)
-        if not (look := self._lookout.look(image, maps, unseen, elapsed, read)):
+        if not (look := self._lookout.look(image, maps, unseen, elapsed, read, margin_gauges)):
             return None
         safe = look.safe.until(look.safe.widths < window.least_gauge)
         cause = look.cause if look.cause == "obstacle" or len(safe) == len(look.safe) else "range"

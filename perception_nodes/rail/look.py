@@ -14,7 +14,7 @@ from perception_nodes.rail.bed_check import BedCheck
 from perception_nodes.rail.geometry import TrackMap
 from perception_nodes.rail.result import RAIL
 from perception_nodes.rail.routing import Route, Router, Sighting
-from perception_nodes.rail.safe_area import Caution, has_rails, is_certain, safe_part
+from perception_nodes.rail.safe_area import STOP_SHORT_GAUGES, has_rails, is_certain, safe_part
 from perception_nodes.rail.settings import Settings
 
 MIN_GAUGE_FIT_ROWS = 20
@@ -48,6 +48,14 @@ class Look:
     cause: Cause
 
 
+@dataclass(frozen=True)
+class Caution:
+    """How soon a look ends its safe part."""
+
+    switch_doubt: float
+    obstacle_threshold: float
+
+
 class Lookout:
     """It looks at one part of each frame of a sequence."""
 
@@ -58,7 +66,13 @@ class Lookout:
         self._is_on_track = False
 
     def look(
-        self, image: Image, maps: RailMaps, unseen: Mask, elapsed: float, read: Callable[[Sighting], str]
+        self,
+        image: Image,
+        maps: RailMaps,
+        unseen: Mask,
+        elapsed: float,
+        read: Callable[[Sighting], str],
+        least_margin_gauges: float = STOP_SHORT_GAUGES,
     ) -> Look | None:
         """None where no track leads from the picture's foot. `read` gives a switch's direction."""
         rails, scores, size = maps.classes[RAIL].mean(axis=0), maps.blocked, size_of(image)
@@ -71,7 +85,9 @@ class Lookout:
             return None
         if len(route.way) < 2:
             return Look(route.way[:0], route.way[:0], "switch")
-        safe, cause = safe_part(route, maps.reachable, rails, blocked, unseen, self._caution)
+        safe, cause = safe_part(
+            route, maps.reachable, rails, blocked, unseen, self._caution.switch_doubt, least_margin_gauges
+        )
         return Look(route.way.rescaled(maps.grid, size), safe.rescaled(maps.grid, size), cause)
 
     def _route(self, maps: RailMaps, rails: Mask, read: Callable[[Sighting], str]) -> Route | None:

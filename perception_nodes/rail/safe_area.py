@@ -1,7 +1,5 @@
 """The rules that make a track safe. Each gives the part of the route that it allows, and the shortest counts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from perception_nodes.core.arrays import Mask
@@ -19,15 +17,6 @@ BODY_GAUGES, LEGS_GAUGES = (0.35, 0.6), 0.7
 MIN_STOP_SHORT_ROWS = 4  # Far ahead, a few rows span many metres of track.
 MIN_GAUGE_CELLS = 7.0
 MIN_FOOT_ROWS, MAX_FOOT_GAUGES = 4, 1.2
-
-
-@dataclass(frozen=True)
-class Caution:
-    """How soon a look ends its safe part."""
-
-    switch_doubt: float
-    obstacle_threshold: float
-    least_margin_gauges: float = STOP_SHORT_GAUGES  # This much way is left free before any obstacle.
 
 
 def is_certain(track: Corridor, reachable: Mask, may_be_road: bool) -> bool:
@@ -111,17 +100,18 @@ def before(track: Corridor, things: Mask, least_margin: float = STOP_SHORT_GAUGE
 
 
 def safe_part(
-    route: Route, reachable: Mask, rails: Mask, blocked: Mask, unseen: Mask, caution: Caution
+    route: Route, reachable: Mask, rails: Mask, blocked: Mask, unseen: Mask, switch_doubt: float, least_margin: float
 ) -> tuple[Corridor, Cause]:
-    """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named."""
+    """What every rule leaves of a route, and which of them ends it. Of two that end it alike, the first is named.
+
+    At least `least_margin` gauges of the way are left free before any obstacle.
+    """
     track = route.way
     parts: dict[Cause, Corridor] = {
         "range": within_sight(route.sure),
         "unseen": before(track, unseen),
-        "obstacle": min(before(track, blocked, caution.least_margin_gauges), before_gap(track, reachable), key=len),
-        "switch": min(
-            before_unread_switch(route, caution.switch_doubt), unless_two_tracks_at_foot(track, rails), key=len
-        ),
+        "obstacle": min(before(track, blocked, least_margin), before_gap(track, reachable), key=len),
+        "switch": min(before_unread_switch(route, switch_doubt), unless_two_tracks_at_foot(track, rails), key=len),
     }
     cause = min(parts, key=lambda cause: len(parts[cause]))
     return route.sure[: len(parts[cause])], cause
