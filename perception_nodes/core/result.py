@@ -21,7 +21,10 @@ def tint(image: Image, safe_area: Points) -> Image:
     canvas = image.copy()
     if len(safe_area):
         cv2.fillPoly(canvas, [fixed_point(safe_area)], SAFE_COLOUR, shift=SHIFT)
-        cv2.addWeighted(canvas, 0.35, image, 0.65, 0, canvas)
+        # Blending changes no other rows, and in a large picture it is slow.
+        rows = np.s_[max(0, int(safe_area[:, 1].min()) - 1) : max(0, int(safe_area[:, 1].max()) + 3)]
+        if canvas[rows].size:
+            cv2.addWeighted(canvas[rows], 0.35, image[rows], 0.65, 0, canvas[rows])
     return canvas
 
 

@@ -15,6 +15,7 @@ from perception_nodes.edges.depth import Depth, least_in_cells
 from perception_nodes.edges.nearness import as_grey
 
 OBSTACLE_COLOUR, CLOSING_COLOUR, HEADING_COLOUR = (255, 120, 255), WARNING_COLOUR, (255, 255, 0)
+EDGE_COLOUR = (0, 220, 255)
 SOON_SECONDS = 4.0  # An obstacle that would be reached sooner is drawn in the colour of a warning.
 MAX_CAPTIONS = 8
 INSET_SHARE = 0.25  # The overlay shows nearness in a corner, at this share of its size.
@@ -116,7 +117,8 @@ class EdgeResult(Result):
         return [(np.vstack([each.outline, each.outline[:1]]), each.colour) for each in self.obstacles]
 
     def _draw(self, canvas: Image, scale: float) -> None:
-        canvas[self.mask() > 0] = 0, 220, 255
+        # Edges are few, so listing them is far quicker than indexing with the mask.
+        canvas[np.divmod(np.flatnonzero(self.mask() > 0), self.width)] = EDGE_COLOUR
         super()._draw(canvas, scale)
         if self.small_nearness is not None:
             self._draw_advice(canvas, self.small_nearness, scale)
