@@ -16,11 +16,11 @@ setup: .venv/.messages
 demo: setup
 	@$(BIN)/perception demo --out out/demo
 
-# The messages are built while torch installs, and the type checker gets the time that tests spend waiting for nodes.
-test: .venv/.runtime
+# The type checker gets the time that tests spend waiting for nodes.
+test: .venv/.dev
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
-pytest: .venv/.dev .venv/.messages
+pytest: .venv/.compiled .venv/.messages
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/.dev .venv/.messages
@@ -28,12 +28,15 @@ lint: .venv/.dev .venv/.messages
 	$(BIN)/ruff format --check .
 	nice -n 19 $(BIN)/mypy
 
-.venv/.runtime: pyproject.toml tools/requirements-ros.txt
+.venv/.python:
 	@test "$$(uname -sm)" = "Linux x86_64" || { echo "This needs Linux on x86-64, the only machine for which PyPI has" \
 	  "rclpy. Elsewhere, use \`pip install .\` or a ROS 2 workspace: see docs/install.md." >&2; exit 1; }
 	@echo "Installing rclpy and the other libraries into .venv, for Linux on x86-64. This takes a minute or two."
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --upgrade 'pip>=23.1'
+	@touch $@
+
+.venv/.runtime: pyproject.toml tools/requirements-ros.txt | .venv/.python
 	@$(INSTALL) --no-compile --requirement tools/requirements-ros.txt --editable .
 	@touch $@
 
@@ -42,8 +45,15 @@ lint: .venv/.dev .venv/.messages
 	@tools/build_messages.sh .venv
 	@touch $@
 
-# Torch comes with 5 GB of CUDA libraries, which uv unpacks much sooner than pip does.
-.venv/.dev: tools/requirements-dev.txt | .venv/.runtime
+# Torch comes with 5 GB of CUDA libraries, which uv unpacks much sooner than pip does. One resolution of everything also
+# keeps a library from being replaced while the messages are built against it.
+.venv/.dev: pyproject.toml tools/requirements-ros.txt tools/requirements-dev.txt | .venv/.python
 	$(INSTALL) uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement tools/requirements-dev.txt --editable '.[teacher]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[teacher]' \
+	  --requirement tools/requirements-ros.txt --requirement tools/requirements-dev.txt
+	touch $@ .venv/.runtime
+
+# Otherwise both test processes would compile torch's bytecode at the same time.
+.venv/.compiled: .venv/.dev
+	ORT_DISABLE_TELEMETRY=1 $(BIN)/python -c 'import perception_nodes.teacher.adaptation, torch._dynamo, torch.onnx'
 	touch $@

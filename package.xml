@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>perception_nodes</name>
-  <version>0.14.0</version>
+  <version>0.15.0</version>
   <description>Road lanes, UAV obstacle edges and railway track from one camera, on one CPU core.</description>
   <maintainer email="maintainers@example.org">The perception_nodes maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

@@ -7,6 +7,9 @@ unset PYTHONPATH LD_LIBRARY_PATH COLCON_PREFIX_PATH
 venv=$(realpath "$1")
 workspace=$venv/workspace
 export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
+# The flags of a calling `make` name a job server that colcon does not pass on, and the build would use one core.
+MAKEFLAGS=-j$(nproc)
+export MAKEFLAGS
 
 # The wheels embed their builder's paths.
 sed -i -E 's#/opt/python/[^";]*;?##g' "$venv"/share/*/cmake/*rosidl_generator_pyExport.cmake

@@ -28,7 +28,7 @@ _BLACK = b"P5 2 2 255 \0\0\0\0"
 def from_bag(message: Any) -> Image | CompressedImage:
     """A frame that was read from a ROS 1 or ROS 2 bag, as an rclpy message with the same bytes."""
     stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
-    kind = CompressedImage if hasattr(message, "format") else Image
+    kind: type[Image | CompressedImage] = CompressedImage if hasattr(message, "format") else Image
     plain = {name: getattr(message, name) for name in kind.get_fields_and_field_types().keys() - {"header", "data"}}
     return with_data(kind, message.data, header=Header(stamp=stamp, frame_id=message.header.frame_id), **plain)
 
