@@ -10,6 +10,7 @@ from perception_nodes.core.arrays import GROUND, OBSTACLE
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.model_file import default_model
 from perception_nodes.core.obstacles import Obstacles
+from perception_nodes.core.quality import lacks_colour
 from perception_nodes.data.synthetic.assets import Assets
 from perception_nodes.models.weights import load_network
 from perception_nodes.rail.bed_check import BED, FAR_BED, STRIDE, BedCheck
@@ -83,7 +84,7 @@ class RedReader:
 def checked(score, row, red_gauges_aside=None, grey=60):
     """The scores before and after the check, where the first opinion gives `score` on every row of the track."""
     check, track = BedCheck(), random_track(np.random.default_rng(1), GRID, 4)
-    check._network, index = RedReader(), GRID[1] - 1 - row
+    check._network, check._grey_network, index = RedReader(), None, GRID[1] - 1 - row
     image, blocked = np.full((SIZE[1], SIZE[0], 3), grey, np.uint8), np.full(GRID[::-1], score, np.float32)
     middle, gauge, zoom = (track.left + track.right)[index] / 2, track.widths[index], SIZE[0] / GRID[0]
     if red_gauges_aside is not None:
@@ -105,7 +106,8 @@ def test_a_faint_thing_in_the_way_becomes_an_obstacle_on_its_own_rows(row, gauge
 
 def test_an_obstacle_reaches_down_to_legs_that_only_the_second_opinion_sees():
     check, rows = BedCheck(), np.arange(127.0, -1, -1)
-    check._network, track = RedReader(), Corridor(rows, np.full(128, 27.5), np.full(128, 67.5))
+    check._network, check._grey_network = RedReader(), None
+    track = Corridor(rows, np.full(128, 27.5), np.full(128, 67.5))
     image, head = np.full((128, WIDTH, 3), 60, np.uint8), np.zeros((128, WIDTH), np.float32)
     image[40:72, 44:52], head[40:48, 44:52] = (0, 0, 255), 0.1
     blocked = Obstacles(THRESHOLD).update(check(image, track, head), 0)
@@ -170,3 +172,11 @@ def test_a_drawn_magnet_is_smaller_than_the_things_that_must_stop_a_train():
         metre = 2 * covered[-1] / 3 / 1.5
         assert drawn.sum(axis=1).max() < 0.35 * metre
         assert len(covered) < 0.5 * metre
+
+
+def test_a_grey_camera_is_told_from_a_dull_scene():
+    rng = np.random.default_rng(0)
+    grey = rng.integers(20, 200, (256, 448, 1), np.uint8).repeat(3, axis=2)
+    dull = grey.copy()
+    dull[:100, :, 0] += 6
+    assert [lacks_colour(each) for each in (grey, grey + np.uint8([9, 0, 4]), dull)] == [True, True, False]

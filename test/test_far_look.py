@@ -158,6 +158,12 @@ def test_the_shipped_weights_stop_before_a_person_of_whom_a_grey_camera_shows_on
     assert 0.8 * metres < safe_metres(RailDetector(), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), ground) < metres
 
 
+@pytest.mark.parametrize(("seed", "metres"), [(230_196, 11.01), (240_060, 43.04)])
+def test_the_shipped_weights_stop_for_a_near_person_who_is_as_grey_as_the_track(seed, metres):
+    image, ground = straight_track(seed, metres)
+    assert safe_metres(RailDetector(), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), ground) < metres
+
+
 @pytest.mark.parametrize(("seed", "metres"), [(81_664, 73.51), (95_489, 109.17), (140_015, 106.27)])
 def test_the_bed_network_alone_stops_for_a_far_person_whom_the_rail_network_overlooks(seed, metres):
     clear, obstructed = (safe_metres(RailDetector(), *straight_track(seed, each)) for each in (0, metres))

@@ -5,6 +5,7 @@ the rails are always in the same place and a rock always has the same size.
 """
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from perception_nodes.core.backends import OnnxBackend
 from perception_nodes.core.corridor import Corridor
 from perception_nodes.core.images import resize
 from perception_nodes.core.model_file import default_model
+from perception_nodes.core.quality import lacks_colour
 from perception_nodes.rail.safe_area import (
     LEGS_GAUGES,
     MIN_GAUGE_CELLS,
@@ -41,15 +43,28 @@ MIN_STRIP_ROWS, ROWS_STEP = 64, 32  # The network's graph takes only such length
 MAX_BLACK_GREY_LEVELS = 2
 # These answers leave a score as it is. Lower values stop more often and pass fewer things.
 NEUTRAL_LOGIT, FAR_NEUTRAL_LOGIT = -0.42, -1.5
+# Without colour, the near weights pass many a person who is as bright as the track. So the far weights are asked too.
+GREY_NEUTRAL_LOGIT = -1.0
 # The first opinion's logit moves by no more than this, so a plain obstacle of a kind that the second never saw counts.
 MAX_SHIFTS = -1.5, 3.0
+
+
+@cache
+def _load(name: str) -> OnnxBackend:
+    return OnnxBackend(default_model(name), BED, "", threads=1)
+
+
+def _cell_logits(network: OnnxBackend, strip: Image) -> Array:
+    """A thing is still there in the mirror image, and what chance makes of some stones often is not."""
+    plain, mirrored = (network(view)["blocked"][0] for view in (strip, cv2.flip(strip, 1)))
+    return np.asarray((plain + mirrored[:, ::-1]) / 2)
 
 
 class BedCheck:
     """It is the same for every model file and back end."""
 
     def __init__(self, far: bool = False) -> None:
-        self._network = OnnxBackend(default_model(FAR_BED if far else BED), BED, "", threads=1)
+        self._network, self._grey_network = (_load(FAR_BED), None) if far else (_load(BED), _load(FAR_BED))
         self._is_far = far
 
     def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
@@ -76,9 +91,9 @@ class BedCheck:
         # Training showed the network little beyond either end of a track, so the spare rows go to where there is some.
         start = max(-CONTEXT_ROWS / 2, places[-1] + CONTEXT_ROWS - length)
         strip = Strip.along(track, start, length).cut(image)
-        # A thing is still there in the mirror image, and what chance makes of some stones often is not.
-        plain, mirrored = (self._network(view)["blocked"][0] for view in (strip, cv2.flip(strip, 1)))
-        cells = (plain + mirrored[:, ::-1]) / 2 - (FAR_NEUTRAL_LOGIT if self._is_far else NEUTRAL_LOGIT)
+        cells = _cell_logits(self._network, strip) - (FAR_NEUTRAL_LOGIT if self._is_far else NEUTRAL_LOGIT)
+        if self._grey_network and lacks_colour(image):
+            cells = np.maximum(cells, _cell_logits(self._grey_network, strip) - GREY_NEUTRAL_LOGIT)
         # The black rim of a fisheye or of a rectified picture looks like a thing. There the first opinion stands.
         black = cv2.inRange(resize(strip, size_of(cells)), np.zeros(3), np.full(3, MAX_BLACK_GREY_LEVELS, float))
         cells = np.where(cv2.dilate(black, np.ones((7, 7), np.uint8)), np.float32(0), cells)
