@@ -52,15 +52,11 @@ def replay(perception, evaluate, tmp_path):
     return run
 
 
-@pytest.fixture(autouse=True)
-def one_edge_threshold(monkeypatch):
-    """ODS is the best over thresholds, so trying only this one takes far less time and cannot raise it."""
+@pytest.mark.parametrize("name", REAL)
+def test_real_frames(name, data, replay, monkeypatch):
+    # ODS is the best over thresholds, so trying only this one takes far less time and cannot raise it.
     thresholds = edge_metrics.THRESHOLDS[1:2]
     monkeypatch.setattr(edge_metrics, "boundary_tallies", partial(edge_metrics.boundary_tallies, thresholds=thresholds))
-
-
-@pytest.mark.parametrize("name", REAL)
-def test_real_frames(name, data, replay):
     replay(name.partition("/")[0], data / name / "test.jsonl", REAL[name])
 
 

@@ -64,7 +64,8 @@ class BedCheck:
     """It is the same for every model file and back end."""
 
     def __init__(self, far: bool = False) -> None:
-        self._network, self._grey_network = (_load(FAR_BED), None) if far else (_load(BED), _load(FAR_BED))
+        self._network = _load(FAR_BED if far else BED)
+        self._grey_network = None if far else _load(FAR_BED)
         self._is_far = far
 
     def __call__(self, image: Image, track: Corridor, blocked: Mask) -> Mask:
