@@ -48,9 +48,9 @@ def maps_of(model: onnx.ModelProto, names: list[str], pictures: Iterable[Image])
 
 def survey(model: onnx.ModelProto, constants: dict[str, Array], pictures: Iterable[Image]) -> Survey:
     rng, peaks, patches = np.random.default_rng(0), defaultdict(list), defaultdict(list)
-    logits = []
+    last_layer, logits = logits_name(model), []
     for values in maps_of(model, [name for node in model.graph.node for name in node.output], pictures):
-        logits.append(values[logits_name(model)].copy())
+        logits.append(values[last_layer].copy())
         for name, value in values.items():
             if value.ndim == 4:
                 peaks[name].append(np.maximum(value[0].max((1, 2)), -value[0].min((1, 2))))
